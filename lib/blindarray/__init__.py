@@ -1,0 +1,1 @@
+"""Directions of arrival and blind deconvolution, estimated without labels."""
