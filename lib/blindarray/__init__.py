@@ -1,1 +1,8 @@
 """Directions of arrival and blind deconvolution, estimated without labels."""
+
+from blindarray.model.arrays import Array, uca, ula
+from blindarray.model.bound import cramer_rao_bound
+from blindarray.model.captures import Covariance, sample_covariance
+from blindarray.model.metrics import angle_errors, rmspe
+from blindarray.model.result import Directions
+from blindarray.model.signals import Scene, simulate, stream

@@ -1,0 +1,1 @@
+"""The physics and statistics that every direction estimator shares."""

@@ -1,0 +1,234 @@
+"""Array geometry: where the sensors are, and how they respond to a direction."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blindarray.model.storage import write_atomically
+from blindarray.model.types import BoolArray, ComplexArray, RealArray
+
+FORMAT_VERSION = 1
+MAX_SENSORS = 512
+# In wavelengths. An array outside this range nearly always has its units mixed up.
+MIN_APERTURE, MAX_APERTURE, MAX_GAP = 0.01, 500.0, 20.0
+# Sensors within this many wavelengths of a line or plane are on it: surveys round their figures.
+FLATNESS = 0.01
+
+
+def direction(azimuth: ArrayLike, elevation: ArrayLike = 0.0) -> RealArray:
+    """Unit vectors ``(..., 3)`` that point at the given angles."""
+    azimuth, elevation = np.broadcast_arrays(azimuth, elevation)
+    level = np.cos(elevation)
+    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=-1)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Array:
+    """A read-only sensor array. Explained in the chapter "Signal model".
+
+    Parameters
+    ----------
+    positions
+        ``(M, 2)`` or ``(M, 3)``, in the wavelength's unit. Stored as ``(M, 3)``.
+    wavelength
+        Of the narrowband signal.
+    gains
+        One complex gain for each sensor, as :func:`~blindarray.calibrate` finds them.
+        Estimators divide them out of their input.
+    """
+
+    positions: RealArray
+    wavelength: float
+    gains: ComplexArray
+
+    def __init__(
+        self, positions: ArrayLike, wavelength: float = 1.0, *, gains: ArrayLike | None = None
+    ) -> None:
+        if np.iscomplexobj(positions):
+            raise TypeError("positions must be real coordinates, got complex numbers")
+        given = np.array(positions, dtype=float)
+        if given.ndim != 2 or given.shape[1] not in (2, 3):
+            raise ValueError(f"positions must have shape (M, 2) or (M, 3), got {given.shape}")
+        if not 2 <= len(given) <= MAX_SENSORS:
+            raise ValueError(f"an array has from 2 to {MAX_SENSORS} sensors, got {len(given)}")
+        if not np.isfinite(given).all():
+            raise ValueError("positions contain NaN or infinity")
+        if not 0 < wavelength < np.inf:
+            raise ValueError(f"wavelength must be positive and finite, got {wavelength}")
+        response = np.array(np.ones(len(given)) if gains is None else gains, dtype=complex)
+        if response.shape != (len(given),):
+            raise ValueError(f"gains must have shape ({len(given)},), got {response.shape}")
+        if not (np.isfinite(response).all() and response.all()):
+            raise ValueError("gains must be finite and not zero")
+        padded = np.pad(given, [(0, 0), (0, 3 - given.shape[1])])
+        padded.flags.writeable = response.flags.writeable = False
+        self.__dict__.update(positions=padded, wavelength=float(wavelength), gains=response)
+
+    def __repr__(self) -> str:
+        shape = "in a line, " if self.is_line else ""
+        gains = "" if (self.gains == 1).all() else ", with gains"
+        return (
+            f"Array({self.n_sensors} sensors, {shape}{self.aperture:.3g} wavelengths across{gains})"
+        )
+
+    @property
+    def n_sensors(self) -> int:
+        """The number of sensors, M."""
+        return len(self.positions)
+
+    @cached_property
+    def centred(self) -> RealArray:
+        """Positions ``(M, 3)`` about their mean, in wavelengths."""
+        centred = (self.positions - self.positions.mean(axis=0)) / self.wavelength
+        centred.flags.writeable = False
+        return centred
+
+    @cached_property
+    def _distances(self) -> RealArray:
+        return np.linalg.norm(self.centred[:, None] - self.centred, axis=-1)
+
+    @cached_property
+    def aperture(self) -> float:
+        """The largest distance between two sensors, in wavelengths."""
+        return float(self._distances.max())
+
+    @cached_property
+    def fault(self) -> str | None:
+        """Why this geometry cannot give directions, or ``None`` if it can."""
+        gap = self._distances[self._distances > 0].min(initial=self.aperture)
+        if not MIN_APERTURE <= self.aperture <= MAX_APERTURE or gap > MAX_GAP:
+            return (
+                f"the array is {self.aperture:.3g} wavelengths across, and its closest sensors are "
+                f"{gap:.3g} apart; the limits are {MIN_APERTURE:g} to {MAX_APERTURE:g} across and "
+                f"{MAX_GAP:g} apart. Are the positions and the wavelength in the same units?"
+            )
+        if np.abs(self.centred[:, :2]).max() < FLATNESS * min(1.0, self.aperture):
+            return "the sensors lie on a vertical line, which cannot tell one azimuth from another"
+        return None
+
+    @cached_property
+    def line_angle(self) -> float | None:
+        """The angle in ``[0, pi)`` of the line that the sensors form seen from above, if any."""
+        along, across = np.linalg.svd(self.centred[:, :2], full_matrices=False)[2]
+        if np.abs(self.centred[:, :2] @ across).max() > FLATNESS * min(1.0, self.aperture):
+            return None
+        angle = float(np.arctan2(along[1], along[0]) % np.pi)
+        return 0.0 if abs(np.sin(angle)) < 1e-6 else angle
+
+    @property
+    def is_line(self) -> bool:
+        """Whether a source and its mirror image give the same measurements."""
+        return self.line_angle is not None
+
+    @cached_property
+    def is_level(self) -> bool:
+        """Whether the sensors share one height, so that up and down look alike."""
+        return bool(np.abs(self.centred[:, 2]).max() <= FLATNESS * min(1.0, self.aperture))
+
+    @property
+    def field_of_view(self) -> tuple[float, float]:
+        """Where reported azimuths start, and how far they run: pi for a line, else 2 pi."""
+        return (0.0, 2 * np.pi) if self.line_angle is None else (self.line_angle, np.pi)
+
+    @cached_property
+    def alias_period(self) -> float:
+        """For a line, the step in the cosine from its axis after which the response repeats."""
+        if self.line_angle is None:
+            return np.inf
+        offsets = np.sort(self.centred @ direction(self.line_angle))
+        gaps = np.diff(offsets)
+        spacing = gaps[gaps > 1e-9].min(initial=np.inf)
+        steps = (offsets - offsets[0]) / spacing
+        return float(1 / spacing) if np.allclose(steps, steps.round(), atol=1e-3) else np.inf
+
+    def fold(self, azimuth: ArrayLike) -> RealArray:
+        """The azimuth that is reported: in the field of view and, of aliases, nearest broadside."""
+        if self.line_angle is None:
+            # Twice, because a tiny negative angle rounds up to exactly 2 pi the first time.
+            return np.mod(azimuth, 2 * np.pi) % (2 * np.pi)
+        cosine = np.cos(np.subtract(azimuth, self.line_angle))
+        if self.alias_period < 2 - 1e-9:
+            cosine = cosine - self.alias_period * np.round(cosine / self.alias_period)
+        return self.line_angle + np.arccos(cosine)
+
+    def grid(self, n_points: int) -> RealArray:
+        """Evenly spaced azimuths over the field of view; a line's include both ends."""
+        start, span = self.field_of_view
+        return np.linspace(start, start + span, n_points, endpoint=self.is_line)
+
+    def steering(self, azimuth: ArrayLike, elevation: ArrayLike = 0.0) -> ComplexArray:
+        r"""Responses :math:`\exp(+j 2\pi\, p \cdot u / \lambda)`, without the gains.
+
+        Angles ``(..., K)`` give ``(..., M, K)``, and a single angle gives ``(M,)``.
+        """
+        towards = direction(azimuth, elevation)
+        paths = self.positions @ (towards if towards.ndim == 1 else towards.swapaxes(-1, -2))
+        return np.exp(2j * np.pi / self.wavelength * paths)
+
+    def subarray(self, keep: BoolArray) -> "Array":
+        """The array of the sensors for which ``keep`` is true."""
+        return Array(self.positions[keep], self.wavelength, gains=self.gains[keep])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The array in plain types, as it is stored."""
+        return {
+            "format": "blindarray.Array",
+            "version": FORMAT_VERSION,
+            "wavelength": self.wavelength,
+            "positions": self.positions.tolist(),
+            "gains": np.column_stack([self.gains.real, self.gains.imag]).tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Array":
+        """The inverse of :meth:`to_dict`."""
+        if stored["format"] != "blindarray.Array":
+            raise ValueError(f"its format is {stored['format']!r}")
+        if stored["version"] != FORMAT_VERSION:
+            raise ValueError(
+                f"its format version is {stored['version']}, and this release reads version "
+                f"{FORMAT_VERSION}; upgrade blindarray"
+            )
+        gains = [complex(real, imaginary) for real, imaginary in stored["gains"]]
+        return cls(stored["positions"], stored["wavelength"], gains=gains)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the array, with its gains, as JSON."""
+        write_atomically(path, json.dumps(self.to_dict(), indent=1).encode())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Array":
+        """Read what :meth:`save` wrote."""
+        try:
+            return cls.from_dict(json.loads(Path(path).read_bytes()))
+        except KeyError as error:
+            raise ValueError(f"cannot read {path} as an array: it has no {error} entry") from error
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"cannot read {path} as an array: {error}") from error
+
+
+def _indices(n_sensors: int, name: str, length: float) -> RealArray:
+    if not isinstance(n_sensors, int | np.integer):
+        raise TypeError(f"the number of sensors must be an integer, got {n_sensors!r}")
+    if not 2 <= n_sensors <= MAX_SENSORS:
+        raise ValueError(f"an array has from 2 to {MAX_SENSORS} sensors, got {n_sensors}")
+    if not length > 0:
+        raise ValueError(f"{name} must be positive, got {length}")
+    return np.arange(float(n_sensors))
+
+
+def uca(n_sensors: int, radius: float = 1.0, *, wavelength: float = 1.0) -> Array:
+    """A uniform circular array, with sensor 0 on +x and the others anticlockwise."""
+    angles = 2 * np.pi * _indices(n_sensors, "radius", radius) / n_sensors
+    return Array(radius * direction(angles), wavelength)
+
+
+def ula(n_sensors: int, spacing: float = 0.5, *, wavelength: float = 1.0) -> Array:
+    """A uniform linear array that runs from the origin along +x."""
+    return Array(np.outer(spacing * _indices(n_sensors, "spacing", spacing), [1, 0]), wavelength)

@@ -1,0 +1,99 @@
+"""The path from a user's data to a result, shared by every narrowband estimator."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from blindarray.model.arrays import Array
+from blindarray.model.captures import Captures, Data, check_source_count
+from blindarray.model.result import Directions
+from blindarray.model.types import ComplexArray
+
+Fields = dict[str, np.ndarray]
+Kernel = Callable[[ComplexArray, int, Array], Fields]
+"""An estimator's own work: ``kernel(covariances, n_snapshots, array)``.
+
+It gets a flat batch ``(B, M, M)`` of checked covariances, with a mean sensor power near 1 and with
+gains and dead sensors removed. It returns fields of :class:`Directions`, strongest source first.
+"""
+
+# A batch is handled in parts of at most this many captures or input numbers, to bound memory.
+PART_CAPTURES, PART_NUMBERS = 256, 2**21
+_POWERS = ("power", "source_covariance", "noise_power")
+
+
+def n_workers() -> int:
+    """Threads for a large batch: one for each core, or ``OMP_NUM_THREADS`` if that is set."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or min(cores or 1, 16))
+
+
+def estimate(kernel: Kernel, data: Data, array: Array, n_sources: int | None) -> Directions:
+    """Check the data, run ``kernel`` over it in parts on all cores, and assemble the result.
+
+    ``n_sources`` is ``None`` only for a kernel that counts; its NaN padding is then trimmed.
+    """
+    captures = Captures(data, array)
+    if n_sources is not None:
+        check_source_count(n_sources, array.n_sensors)
+    size = max(1, min(PART_CAPTURES, PART_NUMBERS // captures.item_size))
+
+    def run(start: int) -> Fields:
+        return _run_part(kernel, captures, start, start + size, n_sources)
+
+    starts = range(0, len(captures), size)
+    fields = run(0) if len(starts) == 1 else _join(_in_threads(run, starts))
+    if n_sources is None:
+        most = fields["n_resolved"].max()
+        for name in fields.keys() - {"dead_sensors"}:
+            fields[name] = fields[name][:, *[slice(most)] * (fields[name].ndim - 1)]
+    fields["azimuth"] = array.fold(fields["azimuth"])
+    shaped = {name: x.reshape(captures.batch_shape + x.shape[1:])[()] for name, x in fields.items()}
+    return Directions(**shaped, array=array)
+
+
+def _in_threads(run: Callable[[int], Fields], starts: range) -> list[Fields]:
+    from threadpoolctl import threadpool_limits
+    from tqdm.auto import tqdm
+
+    pool = ThreadPoolExecutor(n_workers())
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            parts = pool.map(run, starts)
+            return list(tqdm(parts, total=len(starts), unit="part", delay=3, leave=False))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _join(parts: list[Fields]) -> Fields:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _run_part(
+    kernel: Kernel, captures: Captures, start: int, stop: int, n_sources: int | None
+) -> Fields:
+    covariance, scale, dead = captures.read(start, stop)
+    if not dead.any():
+        fields = kernel(covariance, captures.n_snapshots, captures.array)
+    else:
+        parts, order = [], []
+        for pattern in np.unique(dead, axis=0):
+            items, live = np.flatnonzero((dead == pattern).all(axis=1)), ~pattern
+            if live.sum() <= (n_sources or 1):
+                captures.refuse(
+                    start + items[0],
+                    f"has dead or duplicated channels {np.flatnonzero(pattern).tolist()}, and the "
+                    f"{live.sum()} that remain are too few: it takes {(n_sources or 1) + 1}",
+                )
+            working = captures.array.subarray(live) if pattern.any() else captures.array
+            parts.append(
+                kernel(covariance[np.ix_(items, live, live)], captures.n_snapshots, working)
+            )
+            order.append(items)
+        back = np.argsort(np.concatenate(order))
+        fields = {name: values[back] for name, values in _join(parts).items()}
+    for name in fields.keys() & _POWERS:
+        fields[name] = (fields[name].T * scale).T
+    return fields | {"dead_sensors": dead}

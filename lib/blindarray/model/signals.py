@@ -1,0 +1,151 @@
+"""Simulated scenes: Gaussian sources in white noise. The defaults are the paper's scenario."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blindarray.model.arrays import Array
+from blindarray.model.captures import Covariance, check_array, hermitian
+from blindarray.model.likelihood import model_covariance
+from blindarray.model.types import ComplexArray, RealArray, Seed
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Snapshots ``(..., M, N)``, and the truth behind them."""
+
+    snapshots: ComplexArray
+    azimuth: RealArray
+    elevation: RealArray
+    source_covariance: ComplexArray
+    noise_power: RealArray
+
+    @property
+    def power(self) -> RealArray:
+        """Source powers, ``(..., K)``."""
+        return self.source_covariance.diagonal(axis1=-2, axis2=-1).real
+
+
+def source_factor(power: ArrayLike, correlation: ArrayLike) -> RealArray:
+    r"""The lower triangle :math:`L` with :math:`(L L^H)_{kl} = \sqrt{p_k p_l}\,\rho^{|k-l|}`.
+
+    Each source is :math:`\rho` times the one before plus something new, which gives the factor in
+    closed form, even at :math:`\rho = 1` where a Cholesky routine fails.
+    """
+    power, rho = np.asarray(power, float), np.asarray(correlation, float)[..., None, None]
+    if not ((rho >= 0) & (rho <= 1)).all():
+        raise ValueError(f"correlation must be from 0 to 1, got {correlation}")
+    index = np.arange(power.shape[-1])
+    novelty = np.where(index == 0, 1.0, np.sqrt(1 - rho**2))
+    return np.sqrt(power)[..., None] * np.tril(rho ** np.abs(index[:, None] - index)) * novelty
+
+
+def _gaussian(rng: np.random.Generator, shape: tuple[int, ...]) -> ComplexArray:
+    return rng.normal(scale=np.sqrt(0.5), size=(*shape, 2)).view(complex)[..., 0]
+
+
+def _random_sources(
+    array: Array, shape: tuple[int, ...], spread_db: float, rng: np.random.Generator
+) -> tuple[RealArray, RealArray]:
+    start, span = array.field_of_view
+    return start + span * rng.random(shape), 10 ** (-spread_db * rng.random(shape) / 10)
+
+
+def simulate(
+    array: Array,
+    n_sources: int | None = None,
+    *,
+    azimuth: ArrayLike | None = None,
+    elevation: ArrayLike = 0.0,
+    power: ArrayLike | None = None,
+    power_spread_db: float = 9.0,
+    snr_db: ArrayLike = 20.0,
+    correlation: ArrayLike = 0.0,
+    n_snapshots: int = 100,
+    batch: int | tuple[int, ...] = (),
+    rng: Seed = None,
+) -> Scene:
+    r"""Draw snapshots :math:`y = A s + n`. Explained in the chapter "Signal model".
+
+    Parameters
+    ----------
+    n_sources, azimuth
+        Give a count, for azimuths uniform over the field of view, or the azimuths ``(..., K)``.
+    power, power_spread_db
+        Relative powers ``(..., K)``; by default uniform in decibels over the spread. They are
+        scaled to sum to 1.
+    snr_db
+        Total source power over noise power at one sensor, ``(...)``. ``inf`` means no noise.
+    correlation
+        Between neighbouring sources, ``(...)``, from 0 to 1.
+    batch
+        How many scenes, or their shape. Leading axes of the other arguments also make a batch.
+
+    Examples
+    --------
+    >>> simulate(uca(9), 3, batch=5, rng=0).snapshots.shape
+    (5, 9, 100)
+    """
+    check_array(array)
+    given = None if azimuth is None else np.atleast_1d(np.asarray(azimuth, float))
+    count = n_sources if given is None else given.shape[-1]
+    if count is None or count < 0 or n_sources not in (None, count):
+        raise ValueError(f"give n_sources or that many azimuths, got {n_sources} and {azimuth}")
+    if n_snapshots < 1:
+        raise ValueError(f"n_snapshots must be at least 1, got {n_snapshots}")
+    generator = np.random.default_rng(rng)
+    leading = [np.shape(x)[:-1] for x in (given, elevation, power)]  # type: ignore[arg-type]
+    batch = np.broadcast_shapes(batch, np.shape(snr_db), np.shape(correlation), *leading)
+    shape = (*batch, count)
+    angles, shares = _random_sources(array, shape, power_spread_db, generator)
+    angles = angles if given is None else np.broadcast_to(given, shape).copy()
+    shares = shares if power is None else np.broadcast_to(np.asarray(power, float), shape)
+    heights = np.broadcast_to(np.asarray(elevation, float), shape).copy()
+    noise_power = np.broadcast_to(10 ** (-np.asarray(snr_db, float) / 10), batch).copy()
+    if not all(np.isfinite(x).all() for x in (angles, heights, shares, noise_power)):
+        raise ValueError("angles, powers and the noise power must be finite")
+    if (shares < 0).any() or (count and not shares.any(axis=-1).all()):
+        raise ValueError(f"powers must not be negative or all zero, got {power}")
+
+    factor = source_factor(shares / shares.sum(axis=-1, keepdims=True), correlation) + 0j
+    mixing = array.steering(angles, heights) @ factor
+    snapshots = _gaussian(generator, (*batch, array.n_sensors, n_snapshots))
+    snapshots *= np.sqrt(noise_power)[..., None, None]
+    snapshots += mixing @ _gaussian(generator, (*shape, n_snapshots))
+    snapshots *= array.gains[:, None]
+    return Scene(snapshots, angles, heights, factor @ hermitian(factor), noise_power[()])
+
+
+def stream(
+    array: Array,
+    n_sources: int,
+    *,
+    snr_db: tuple[float, float] = (-10.0, 30.0),
+    correlation: tuple[float, float] = (0.0, 0.0),
+    power_spread_db: float = 9.0,
+    n_snapshots: int = 100,
+    batch: int = 256,
+    rng: Seed = None,
+) -> Iterator[Covariance]:
+    """Endless batches of sample covariances with no labels, to train on.
+
+    SNR and correlation are uniform over the given ranges. The matrices come straight from the
+    Wishart distribution (Bartlett's decomposition), so their cost does not grow with N.
+    """
+    check_array(array)
+    generator = np.random.default_rng(rng)
+    rank = min(array.n_sensors, n_snapshots)
+    diagonal = np.arange(rank)
+    while True:
+        azimuth, power = _random_sources(array, (batch, n_sources), power_spread_db, generator)
+        power /= power.sum(axis=-1, keepdims=True)
+        factor = source_factor(power, generator.uniform(*correlation, batch)) + 0j
+        noise_power = 10 ** (-generator.uniform(*snr_db, batch) / 10)
+        truth = model_covariance(array.steering(azimuth), factor @ hermitian(factor), noise_power)
+        white = np.tril(_gaussian(generator, (batch, array.n_sensors, rank)))
+        lengths = generator.standard_gamma(n_snapshots - diagonal, (batch, rank))
+        white[:, diagonal, diagonal] = np.sqrt(lengths)
+        root = array.gains[:, None] * (np.linalg.cholesky(truth) @ white)
+        yield Covariance(root @ hermitian(root) / n_snapshots, n_snapshots)
