@@ -1,0 +1,135 @@
+"""The book's look: one style sheet, one colour and marker per method, and two shared drawings."""
+
+from typing import TYPE_CHECKING, Any
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from blindarray.model import Array
+
+# Okabe and Ito's palette, with four darker tones from Paul Tol's. No palette separates a dozen
+# curves for every eye, so each method has its own marker too.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PINK, SKY, INDIGO, WINE = "#CC79A7", "#56B4E9", "#332288", "#882255"
+OLIVE, BROWN, GREY, BLACK = "#999933", "#663300", "#777777", "#000000"
+
+_METHODS = {
+    "locate": (BLUE, "o", "locate"),
+    "locate_wideband": (BLUE, "o", "locate_wideband"),
+    "music": (ORANGE, "s", "MUSIC"),
+    "bartlett": (GREY, "v", "Bartlett"),
+    "capon": (OLIVE, "^", "Capon"),
+    "spice": (GREEN, "D", "SPICE"),
+    "l1_svd": (SKY, "P", "ℓ1-SVD"),
+    "root_music": (BROWN, "<", "root-MUSIC"),
+    "root_music_smoothed": (BROWN, ">", "root-MUSIC, smoothed"),
+    "spectrum_network": (GREY, "X", "spectrum network"),
+    "paper-full-ml": (RED, "*", "decoder: full, ML"),
+    "paper-diag-ml": (WINE, "p", "decoder: diagonal, ML"),
+    "paper-diag-cov": (PINK, "h", "decoder: diagonal, covariance"),
+    "compact": (INDIGO, "d", "compact encoder"),
+    "bound": (BLACK, "", "Cramér-Rao bound"),
+    "truth": (BLACK, "x", "truth"),
+    "kurtosis": (ORANGE, "s", "kurtosis"),
+    "mutual_information": (GREEN, "D", "mutual information"),
+    "negentropy": (PINK, "^", "negentropy"),
+    "gradient": (GREY, "v", "gradient"),
+    "deconvolve": (BLUE, "o", "deconvolve"),
+    "supervised": (BLACK, "+", "supervised"),
+}
+
+
+def use_style() -> None:
+    """Set Matplotlib's defaults to the book's.
+
+    Figures are opaque and white, so they read on a dark page, and narrow for their type size, so
+    they read on a phone. Keep a figure under about 8 inches wide, and stack panels beyond two.
+    """
+    mpl.rcParams.update(
+        {
+            "figure.figsize": (6.4, 3.8),
+            "figure.dpi": 110,
+            "figure.facecolor": "white",
+            "figure.constrained_layout.use": True,
+            "savefig.facecolor": "white",
+            "savefig.transparent": False,
+            "font.size": 11.5,
+            "axes.titlesize": 12,
+            "axes.facecolor": "white",
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.grid": True,
+            "axes.axisbelow": True,
+            "axes.prop_cycle": mpl.rcsetup.cycler(color=[BLUE, ORANGE, GREEN, RED, PINK, SKY]),
+            "grid.color": "#e6e6e6",
+            "lines.linewidth": 1.8,
+            "lines.markersize": 5.5,
+            "legend.fontsize": 10,
+            "legend.edgecolor": "none",
+            "legend.framealpha": 0.85,
+            "image.cmap": "viridis",
+        }
+    )
+
+
+def style(method: str) -> dict[str, Any]:
+    """The ``color``, ``marker`` and ``label`` of a method: ``ax.plot(x, y, **style("music"))``."""
+    if method not in _METHODS:
+        raise ValueError(f"No style for {method!r}; the methods are {', '.join(_METHODS)}.")
+    return dict(zip(("color", "marker", "label"), _METHODS[method], strict=True))
+
+
+def curve(
+    ax: Axes, x: ArrayLike, y: ArrayLike, low: ArrayLike, high: ArrayLike, **line: Any
+) -> None:
+    """Plot ``y`` against ``x`` inside a band from ``low`` to ``high``.
+
+    ``line`` goes to ``ax.plot``, as in ``curve(ax, snr_db, error, low, high, **style("music"))``.
+    """
+    x, y, low, high = (np.asarray(values) for values in (x, y, low, high))
+    (drawn,) = ax.plot(x, y, **line)
+    ax.fill_between(x, low, high, color=drawn.get_color(), alpha=0.18, linewidth=0)
+
+
+def draw_array(
+    array: "Array",
+    azimuth: ArrayLike = (),
+    *,
+    estimate: ArrayLike = (),
+    method: str = "locate",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw an array from above, in wavelengths about its centre, with its sensors numbered.
+
+    Parameters
+    ----------
+    azimuth
+        True directions in radians, ``(K,)``, drawn as waves arriving.
+    estimate
+        Estimated directions, drawn as bearings pointing outwards in the style of ``method``.
+    """
+    ax = ax or plt.subplots(figsize=(4.2, 4.2))[1]
+    sensors = array.positions[:, :2] / array.wavelength
+    sensors = sensors - sensors.mean(axis=0)
+    reach = np.linalg.norm(sensors, axis=1).max() or 1.0
+    ax.plot(*sensors.T, "o", color=GREY)
+    if len(sensors) <= 16:  # more numbers than this overlap
+        for index, sensor in enumerate(sensors):
+            ax.annotate(str(index), sensor, (3, 4), textcoords="offset points", fontsize=9)
+
+    for angle in np.ravel(azimuth):
+        ray = reach * np.array([np.cos(angle), np.sin(angle)])
+        ax.annotate("", 1.3 * ray, 1.85 * ray, arrowprops={"arrowstyle": "-|>", "color": BLACK})
+        ax.text(*2.15 * ray, f"{np.degrees(angle):.0f}°", ha="center", va="center")
+    for angle in np.ravel(estimate):
+        ray = 1.2 * reach * np.array([[0, np.cos(angle)], [0, np.sin(angle)]])
+        ax.plot(*ray, markevery=[1], **style(method) | {"label": None})
+
+    limits = (-2.5 * reach, 2.5 * reach)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.set(xlabel="x (wavelengths)", ylabel="y (wavelengths)")
+    return ax

@@ -1,0 +1,48 @@
+"""Run notebooks and store their outputs: ``python tools/store_outputs.py chapters/x.ipynb ...``.
+
+A second run on the same machine writes the same bytes, so a diff shows only real changes.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+KERNEL_ENVIRONMENT = {
+    "BLINDARRAY_STATIC": "1",
+    "PYTHONSTARTUP": str(Path(__file__).resolve().with_name("kernel_startup.py")),
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+}
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+def store_outputs(path: Path) -> None:
+    notebook = nbformat.read(path, as_version=4)
+    notebook.metadata = {"kernelspec": KERNEL}
+    NotebookClient(
+        notebook,
+        timeout=900,
+        record_timing=False,
+        store_widget_state=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": path.parent}},
+    ).execute(env=os.environ | KERNEL_ENVIRONMENT)
+
+    notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
+    notebook.nbformat_minor = 5
+    for index, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{index}"
+        cell.metadata = {key: value for key, value in cell.metadata.items() if key == "tags"}
+        # A live widget has a random id, and shows nothing without its kernel.
+        if any(WIDGET_VIEW in output.get("data", {}) for output in cell.get("outputs", [])):
+            raise SystemExit(f"{path}: cell {index} shows a live widget; use explore instead.")
+    nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        store_outputs(Path(name))
+        print(f"Stored {name}")
