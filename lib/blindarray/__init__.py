@@ -1,5 +1,8 @@
 """Directions of arrival and blind deconvolution, estimated without labels."""
 
+from blindarray.baselines.beamformers import bartlett, bartlett_spectrum, capon, capon_spectrum
+from blindarray.baselines.counting import aic, mdl
+from blindarray.baselines.subspace import music, music_spectrum
 from blindarray.model.arrays import Array, uca, ula
 from blindarray.model.bound import cramer_rao_bound
 from blindarray.model.captures import Covariance, sample_covariance

@@ -35,6 +35,13 @@ def estimate(kernel: Kernel, data: Data, array: Array, n_sources: int | None) ->
 
     ``n_sources`` is ``None`` only for a kernel that counts; its NaN padding is then trimmed.
     """
+    fields = apply_kernel(kernel, data, array, n_sources)
+    fields["azimuth"] = array.fold(fields["azimuth"])
+    return Directions(**fields, array=array)
+
+
+def apply_kernel(kernel: Kernel, data: Data, array: Array, n_sources: int | None) -> Fields:
+    """The work of :func:`estimate`, for kernels whose fields need not be directions."""
     captures = Captures(data, array)
     if n_sources is not None:
         check_source_count(n_sources, array.n_sensors)
@@ -49,9 +56,7 @@ def estimate(kernel: Kernel, data: Data, array: Array, n_sources: int | None) ->
         most = fields["n_resolved"].max()
         for name in fields.keys() - {"dead_sensors"}:
             fields[name] = fields[name][:, *[slice(most)] * (fields[name].ndim - 1)]
-    fields["azimuth"] = array.fold(fields["azimuth"])
-    shaped = {name: x.reshape(captures.batch_shape + x.shape[1:])[()] for name, x in fields.items()}
-    return Directions(**shaped, array=array)
+    return {name: x.reshape(captures.batch_shape + x.shape[1:])[()] for name, x in fields.items()}
 
 
 def _in_threads(run: Callable[[int], Fields], starts: range) -> list[Fields]:

@@ -1,0 +1,1 @@
+"""The classical estimators, called like ``locate``. Explained in the chapter "Baselines"."""
