@@ -9,3 +9,4 @@ from blindarray.model.captures import Covariance, sample_covariance
 from blindarray.model.metrics import angle_errors, rmspe
 from blindarray.model.result import Directions
 from blindarray.model.signals import Scene, simulate, stream
+from blindarray.recordings.files import read_recording

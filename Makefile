@@ -1,0 +1,41 @@
+# Every target first makes .venv, if it is missing or out of date.
+PYTHON ?= python3
+JOBS ?= 2
+NOTEBOOKS ?= $(wildcard chapters/*.ipynb)
+
+BIN := .venv/bin
+READY := .venv/ready
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: book test lab data bench outputs wheel
+
+book: $(READY)  ## Build the HTML into _build/html, with warnings as errors
+	$(BIN)/jupyter-book build . --all --warningiserror --keep-going
+
+test: $(READY)  ## Lint, check types, run the tests, and check every notebook's outputs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -rsfE -n $(JOBS) --dist loadfile --nbval --nbval-current-env \
+		--nbval-sanitize-with tests/nbval.cfg tests $(NOTEBOOKS)
+
+lab: $(READY)  ## Open the chapters in JupyterLab
+	$(BIN)/jupyter lab chapters
+
+data: $(READY)  ## Download the example recordings (9 MB) into BLINDARRAY_DATA or the user's cache
+	$(BIN)/python -c "from blindarray.recordings import download_all; download_all()"
+
+bench: $(READY)  ## Time the library against its peers, into data/bench_*.csv
+	$(BIN)/pip install --quiet -r requirements.txt -e ".[bench]"
+	$(BIN)/python -m experiments.bench
+
+outputs: $(READY)  ## Run the chapters and store their outputs; NOTEBOOKS=... chooses some
+	$(BIN)/python tools/store_outputs.py $(NOTEBOOKS)
+
+wheel: $(READY)  ## Build the wheel into dist, and try it outside the checkout
+	$(BIN)/python tools/check_wheel.py
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt -e .
+	touch $@

@@ -1,0 +1,27 @@
+title: Estimation without labels
+author: The blindarray contributors
+copyright: "2027"
+
+execute:
+  execute_notebooks: "off"  # outputs are stored by `make outputs` and checked by `make test`
+
+exclude_patterns: [".*", "**/.*", _build]
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath, linkify, substitution]
+
+sphinx:
+  extra_extensions:
+    - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+  config:
+    include_patterns: ["chapters/**"]
+    myst_heading_anchors: 3
+    myst_dmath_double_inline: true
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    napoleon_use_ivar: true
+    napoleon_use_rtype: false
+    html_static_path: [tools/static]
+    html_css_files: [book.css]

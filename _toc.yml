@@ -1,0 +1,31 @@
+format: jb-book
+root: chapters/welcome
+parts:
+  - caption: Directions
+    numbered: 1
+    chapters:
+      - file: chapters/signal-model
+      - file: chapters/stochastic-ml
+      - file: chapters/model-based-decoder
+      - file: chapters/baselines
+      - file: chapters/correlated-sources
+      - file: chapters/error-sources
+      - file: chapters/learning-the-array
+      - file: chapters/real-recordings
+  - caption: Channels
+    numbered: 1
+    chapters:
+      - file: chapters/blind-deconvolution
+      - file: chapters/genetic-algorithm
+      - file: chapters/beyond-genetic
+  - caption: Use it
+    chapters:
+      - file: chapters/your-own-data
+      - file: chapters/playground
+  - caption: Reference
+    chapters:
+      - file: chapters/reference/notation
+      - file: chapters/reference/api
+      - file: chapters/reference/results
+      - file: chapters/reference/limits
+      - file: chapters/reference/references

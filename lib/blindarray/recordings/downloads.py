@@ -1,0 +1,46 @@
+"""The example recordings' cache: the folder ``BLINDARRAY_DATA``, or else the system's own."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pooch import Pooch
+
+# Each line has a file's name, its SHA-256, and its address at a fixed commit.
+REGISTRY = Path(__file__).with_name("registry.txt")
+
+
+def _cache() -> "Pooch":
+    import pooch
+
+    cache = pooch.create(pooch.os_cache("blindarray"), base_url="", env="BLINDARRAY_DATA")
+    cache.load_registry(REGISTRY)
+    return cache
+
+
+def fetch(name: str) -> Path:
+    """The path of one file, downloaded first if it is missing or its hash is wrong."""
+    cache = _cache()
+    try:
+        return Path(cache.fetch(name))
+    except OSError as error:
+        raise OSError(
+            f"could not download {name} from {cache.get_url(name)} into {cache.abspath}; set "
+            f"BLINDARRAY_DATA to a writable folder, or to one that holds the file ({error})"
+        ) from error
+
+
+def download_all() -> list[Path]:
+    """Fetch every example, so that the book runs offline afterwards."""
+    from tqdm.auto import tqdm
+
+    return [fetch(name) for name in tqdm(_cache().registry_files, "recordings", delay=2)]
+
+
+def is_downloaded() -> bool:
+    """Whether every example is in the cache, intact. Never uses the network."""
+    import pooch
+
+    cache = _cache()
+    paths = {cache.abspath / name: digest for name, digest in cache.registry.items()}
+    return all(path.is_file() and pooch.file_hash(path) == paths[path] for path in paths)

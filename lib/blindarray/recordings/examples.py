@@ -1,0 +1,138 @@
+"""Measured recordings with known answers. Each is downloaded from its makers on first use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from blindarray.model.arrays import Array
+from blindarray.model.captures import Covariance
+from blindarray.model.types import RealArray
+from blindarray.recordings.downloads import fetch
+from blindarray.recordings.files import read_recording
+
+# Named for the number of talkers and their distance: (number, file).
+_ROOMS = {
+    "one-50cm": (1, "a180e19_3_1b6ede00"),
+    "one-150cm": (1, "a180e19_3_1b845200"),
+    "one-250cm": (1, "a180e19_3_1b341800"),
+    "two-50cm": (2, "a180e19_a224e34_3_1a9b2d80"),
+    "two-150cm": (2, "a180e19_a224e34_3_1c866c00"),
+    "two-250cm": (2, "a180e19_a224e34_3_1ce64200"),
+    "three-50cm": (3, "a180e19_a224e34_a269e49_3_1d690880"),
+    "three-150cm": (3, "a180e19_a224e34_a269e49_3_1c275280"),
+    "three-250cm": (3, "a180e19_a224e34_a269e49_3_1c784c00"),
+}
+# Where a packet lies in its file: (first sample, samples per symbol, symbols).
+_FRAMES = {
+    "aalto1": (296694.59, 5.00004, 1226),
+    "az02": (76930.19, 4.99965, 586),
+    "irazu": (53044.02, 5.00019, 1626),
+}
+TALKERS, SATELLITES = tuple(_ROOMS), tuple(_FRAMES)
+
+_Entry = TypeVar("_Entry")
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """Sound ``(M, T)``, microphone positions ``(M, 2)`` in metres, and the talkers' true angles."""
+
+    samples: RealArray
+    sample_rate: float
+    positions: RealArray
+    azimuth: RealArray
+    elevation: RealArray
+
+
+@dataclass(frozen=True, eq=False)
+class Sky:
+    """A station's covariance and array (x east, y north), and the true angles of named sources."""
+
+    covariance: Covariance
+    array: Array
+    names: tuple[str, ...]
+    azimuth: RealArray
+    elevation: RealArray
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A packet as ``received``, one sample a symbol, and the ``symbols`` (±1) that were sent."""
+
+    received: RealArray
+    symbols: RealArray
+
+
+def _choose(entries: Mapping[str, _Entry], name: str) -> _Entry:
+    if name not in entries:
+        raise ValueError(f"there is no recording {name!r}; the names are {', '.join(entries)}")
+    return entries[name]
+
+
+def talkers(name: str) -> Room:
+    """One to three talkers in a room, heard by four microphones for 5.6 s. Names: ``TALKERS``.
+
+    ``np.roll(samples, 1, axis=0)`` turns the scene by +90°.
+    From BrownsugarZeer's ``Multi_SSL`` (MIT licence).
+    """
+    count, file = _choose(_ROOMS, name)
+    recording = read_recording(fetch(f"respeaker/{file}.wav"))
+    assert recording.sample_rate is not None
+    positions = 0.02285 * np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    azimuth, elevation = np.radians([[180, 225, 270], [20, 35, 50]])[:, :count]
+    samples = recording.samples.astype(float)
+    return Room(samples, recording.sample_rate, positions, azimuth, elevation)
+
+
+def lofar() -> Sky:
+    """The sky at 68.36 MHz over LOFAR station RS509, on 21 June 2017 at 07:26:34 UTC.
+
+    The station's gains are divided out, the two polarisations are added, the one dead antenna
+    of 48 is dropped, and the diagonal is scaled to 1. The integration time was not published:
+    the snapshot count is that of one second. Needs the ``lofarantpos`` package.
+
+    From ASTRON's ``lofarimaging`` (V. Moss, M. Brentjens, T. J. Dijkema, M. Norden and
+    M. Mevius; Apache licence 2.0).
+    """
+    from lofarantpos.db import LofarAntennaDatabase
+
+    subband, subband_hz, dead_antenna = 350, 195_312.5, 46
+    inputs = np.fromfile(fetch("lofar/20170621_072634_sb350_xst.dat"), "<c16").reshape(96, 96)
+    table = fetch("lofar/CalTable-509-LBA_SPARSE_EVEN-10_90.dat").read_bytes()
+    gains = np.frombuffer(table.partition(b"HeaderStop\n")[2], "<c16").reshape(512, 96)[subband]
+    inputs = inputs / np.outer(gains.conj(), gains)
+    keep = np.arange(48) != dead_antenna
+    matrix = (inputs[0::2, 0::2] + inputs[1::2, 1::2])[np.ix_(keep, keep)]
+    level = np.sqrt(matrix.diagonal().real)
+
+    database = LofarAntennaDatabase()
+    field = database.antenna_pqr("RS509LBA") @ database.pqr_to_localnorth("RS509LBA").T
+    # The "sparse even" layout takes turns between the inner and the outer 48 antennas.
+    in_use = np.arange(48) + 48 * (np.arange(48) % 2)
+    array = Array(field[in_use][keep], wavelength=299_792_458 / (subband * subband_hz))
+
+    bearing, elevation = np.radians([[300.00, 296.00, 97.63], [68.94, 32.65, 35.16]])
+    covariance = Covariance(matrix / np.outer(level, level), int(subband_hz))
+    azimuth = (np.pi / 2 - bearing) % (2 * np.pi)
+    return Sky(covariance, array, ("Cas A", "Cyg A", "Sun"), azimuth, elevation)
+
+
+def satellite_frame(name: str) -> Frame:
+    """One 9600-baud packet from a satellite, after an FM receiver. Names: ``SATELLITES``.
+
+    The symbols are the signs of the samples. They are known to be right because they pass the
+    packet's own checksum. From Daniel Estévez's ``satellite-recordings`` (the Unlicense).
+    """
+    from scipy import ndimage, signal
+
+    first, step, n_symbols = _choose(_FRAMES, name)
+    recording = read_recording(fetch(f"satellite/{name}.wav"))
+    margin = 5000  # samples: clear of every filter's edge
+    audio = recording.samples[0, int(first) - margin : int(first + step * n_symbols) + margin]
+    audio = audio - ndimage.uniform_filter1d(audio.astype(float), 2400)  # Doppler shift is DC here
+    audio = np.convolve(audio, signal.firwin(41, 7200, fs=recording.sample_rate), "same")
+    instants = margin + first % 1 + step * np.arange(n_symbols)
+    received = ndimage.map_coordinates(audio, [instants])
+    return Frame(received, np.sign(received))
