@@ -1,8 +1,12 @@
 """Directions of arrival and blind deconvolution, estimated without labels."""
 
+from blindarray import deconv
 from blindarray.baselines.beamformers import bartlett, bartlett_spectrum, capon, capon_spectrum
 from blindarray.baselines.counting import aic, mdl
+from blindarray.baselines.roots import root_music
+from blindarray.baselines.sparse import l1_svd, l1_svd_spectrum, spice, spice_spectrum
 from blindarray.baselines.subspace import music, music_spectrum
+from blindarray.deconv import deconvolve
 from blindarray.model.arrays import Array, uca, ula
 from blindarray.model.bound import cramer_rao_bound
 from blindarray.model.captures import Covariance, sample_covariance

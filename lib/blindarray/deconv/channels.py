@@ -1,0 +1,140 @@
+"""Simulated sources and channels, and the yardsticks that need the true source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .evolution import Seed
+from .inputs import MAX_SAMPLES, MAX_TAPS, Signal, as_signal, check_count, check_taps, lagged
+
+PAPER_CHANNEL = (1.0, 0.5)
+EDGE = 20  # samples at each end that the output SNR leaves out
+MAX_SNR_DB = 100.0
+
+
+def _levels(rng: np.random.Generator, n: int, count: int) -> Signal:
+    return (2 * rng.integers(count, size=n) - count + 1) / np.sqrt((count**2 - 1) / 3)
+
+
+def _qam(rng: np.random.Generator, n: int, side: int) -> Signal:
+    return (_levels(rng, n, side) + 1j * _levels(rng, n, side)) / np.sqrt(2)
+
+
+# Each draws n independent samples with zero mean and unit variance.
+SOURCES: dict[str, Callable[[np.random.Generator, int], Signal]] = {
+    "uniform": lambda rng, n: rng.uniform(-np.sqrt(3), np.sqrt(3), n),
+    "laplace": lambda rng, n: rng.laplace(0, np.sqrt(0.5), n),
+    "gaussian": lambda rng, n: rng.standard_normal(n),
+    "exponential": lambda rng, n: rng.exponential(1, n) - 1,
+    "gamma": lambda rng, n: rng.gamma(4, 0.5, n) - 2,
+    "spikes": lambda rng, n: rng.normal(0, np.sqrt(10), n) * (rng.random(n) < 0.1),
+    "bpsk": lambda rng, n: _levels(rng, n, 2),
+    "pam4": lambda rng, n: _levels(rng, n, 4),
+    "qam4": lambda rng, n: _qam(rng, n, 2),
+    "qam16": lambda rng, n: _qam(rng, n, 4),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Transmission:
+    """A ``source``, the ``channel`` that it went through, and the ``observed`` result."""
+
+    observed: Signal
+    source: Signal
+    channel: Signal
+
+
+def transmit(
+    n_samples: int,
+    *,
+    source: str = "uniform",
+    channel: ArrayLike = PAPER_CHANNEL,
+    snr_db: float = np.inf,
+    rng: Seed = None,
+) -> Transmission:
+    """Send a source, named in ``SOURCES``, through a channel, and add white Gaussian noise.
+
+    The record is cut from a longer transmission, so it starts and ends abruptly as real ones do.
+    """
+    check_count(n_samples, "n_samples", 1, MAX_SAMPLES)
+    if source not in SOURCES:
+        raise ValueError(f"source must be one of {[*SOURCES]}, got {source!r}")
+    if not snr_db > -np.inf:
+        raise ValueError(f"snr_db must be a number, or inf for no noise, got {snr_db}")
+    taps = as_signal(channel, "channel")
+    lead = check_count(len(taps), "the channel's length", 1, MAX_TAPS) - 1
+    rng = np.random.default_rng(rng)
+    sent = SOURCES[source](rng, n_samples + lead)
+    clean = np.convolve(sent, taps, "valid")
+    noise: Signal = rng.standard_normal(n_samples)
+    if np.iscomplexobj(clean):
+        noise = (noise + 1j * rng.standard_normal(n_samples)) / np.sqrt(2)
+    observed = clean + noise * np.linalg.norm(taps) * 10 ** (-snr_db / 20)
+    return Transmission(observed, sent[lead:], taps)
+
+
+def _check_pair(signal: ArrayLike, name: str, source: ArrayLike) -> tuple[Signal, Signal]:
+    first, second = as_signal(signal, name), as_signal(source, "source")
+    if len(first) != len(second) or len(first) <= 2 * EDGE + 1:
+        raise ValueError(
+            f"{name} and source need one length, above {2 * EDGE + 1}; "
+            f"got {len(first)} and {len(second)}"
+        )
+    return first - first.mean(), second - second.mean()
+
+
+def _best_delay(signal: Signal, source: Signal, max_delay: int) -> int:
+    reach = min(max_delay, len(source) // 4)
+    return int(np.abs(np.correlate(np.pad(signal, reach), source, "valid")).argmax()) - reach
+
+
+def align(estimate: ArrayLike, source: ArrayLike, *, max_delay: int = 50) -> Signal:
+    """``estimate`` with the delay, sign, scale and offset that best match ``source``.
+
+    The ``EDGE`` samples at each end, and any that the delay leaves without a partner, are NaN.
+    """
+    output, truth = _check_pair(estimate, "estimate", source)
+    delay = _best_delay(output, truth, check_count(max_delay, "max_delay", 0, 4 * MAX_TAPS))
+    start, stop = max(EDGE, -delay), len(truth) - max(EDGE, delay)
+    output, truth = output[start + delay : stop + delay], np.asarray(source)[start:stop]
+    output = output - output.mean()
+    gain = np.vdot(output, truth) / max(np.vdot(output, output).real, np.finfo(float).tiny)
+    fitted = gain * output + truth.mean(dtype=gain.dtype)
+    return np.pad(fitted, (start, np.size(source) - stop), constant_values=np.nan)
+
+
+def output_snr_db(estimate: ArrayLike, source: ArrayLike, *, max_delay: int = 50) -> float:
+    r""":math:`10\log_{10}(r^2 / (1 - r^2))`, for the correlation r left after :func:`align`.
+
+    It is held within 100 dB of zero.
+    """
+    fitted = align(estimate, source, max_delay=max_delay)
+    kept = ~np.isnan(fitted)
+    signal, error = fitted[kept].var(), (fitted - np.asarray(source))[kept].var()
+    floor = 10 ** (-MAX_SNR_DB / 10)
+    if signal <= floor * error:
+        return -MAX_SNR_DB
+    return float(-10 * np.log10(max(error / signal, floor)))
+
+
+def supervised_output(observed: ArrayLike, source: ArrayLike, n_taps: int = 41) -> Signal:
+    """The output of the least-squares filter that is given the true source, at its best delay."""
+    record, truth = _check_pair(observed, "observed", source)
+    check_taps(n_taps, len(record))
+    size = len(record)
+    # Row t holds record[t + n_taps - 1], ..., record[t - n_taps + 1]: a filter is any window.
+    rows = lagged(np.pad(record, n_taps - 1), 2 * n_taps - 1)
+    rows_used, truth = rows[EDGE : size - EDGE], truth[EDGE : size - EDGE]
+    mean = rows_used.mean(axis=0)
+    gram, cross = np.zeros((2 * n_taps - 1,) * 2), np.zeros(2 * n_taps - 1)
+    for start in range(0, len(truth), 4096):
+        block = rows_used[start : start + 4096] - mean
+        gram = gram + block.conj().T @ block
+        cross = cross + block.conj().T @ truth[start : start + 4096]
+    gram += 1e-13 * np.trace(gram) * np.eye(len(gram)) + np.finfo(float).tiny
+    windows = [slice(k, k + n_taps) for k in range(n_taps)]
+    filters = [np.linalg.solve(gram[w, w], cross[w]) for w in windows]
+    best = np.argmax([np.vdot(cross[w], f).real for w, f in zip(windows, filters, strict=True)])
+    return np.convolve(record, filters[best])[n_taps - 1 - best :][:size]

@@ -1,0 +1,115 @@
+"""The one place where records and settings are checked, and the limits on their size."""
+
+import operator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+Signal = NDArray[np.inexact]
+RealArray = NDArray[np.float64]
+
+MIN_SAMPLES = 50
+MAX_SAMPLES = 20_000_000
+MAX_TAPS = 256
+SAMPLES_PER_TAP = 4  # with fewer, a filter can give the record any shape it likes
+
+
+def check_count(value: int, name: str, low: int, high: int) -> int:
+    """Return ``value`` if it is a whole number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be a whole number, got {value!r}")
+    if not low <= value <= high:
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, got {value:,}")
+    return operator.index(value)
+
+
+def check_taps(n_taps: int, n_samples: int) -> int:
+    """Return ``n_taps`` if a record of ``n_samples`` can determine so many."""
+    n_taps = check_count(n_taps, "n_taps", 1, MAX_TAPS)
+    if n_samples < SAMPLES_PER_TAP * n_taps:
+        raise ValueError(
+            f"too few samples: {n_taps} taps need at least {SAMPLES_PER_TAP * n_taps}, "
+            f"got {n_samples}"
+        )
+    return n_taps
+
+
+def as_signal(values: ArrayLike, name: str) -> Signal:
+    """A finite, non-empty, 1-D array in double precision."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked samples; pass an unbroken stretch")
+    signal = np.asarray(values)
+    if signal.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers, got dtype {signal.dtype}")
+    if signal.ndim != 1:
+        raise ValueError(
+            f"{name} must be 1-D, shape (T,), got shape {signal.shape}; pass one channel at a time"
+        )
+    if signal.size == 0:
+        raise ValueError(f"{name} is empty")
+    if signal.size > MAX_SAMPLES:
+        raise ValueError(
+            f"{name} has {signal.size:,} samples and the limit is {MAX_SAMPLES:,}; split it up"
+        )
+    bad = np.flatnonzero(~np.isfinite(signal))
+    if bad.size:
+        raise ValueError(f"{name} holds NaN or infinity, first at sample {bad[0]}")
+    return signal.astype(complex if signal.dtype.kind == "c" else float, copy=False)
+
+
+def active_span(record: Signal) -> slice:
+    """The record without any constant padding at its ends."""
+    changes = record[1:] != record[:-1]
+    if not changes.any():
+        return slice(0, 0)
+    before, after = int(changes.argmax()), int(changes[::-1].argmax())
+    return slice(before + (before > 0), len(record) - after - (after > 0))
+
+
+def standardise(signal: Signal) -> Signal:
+    """Zero mean and unit variance along the last axis."""
+    centred = signal - signal.mean(axis=-1, keepdims=True)
+    return centred / np.maximum(centred.std(axis=-1, keepdims=True), np.finfo(float).tiny)
+
+
+def lagged(signal: Signal, n_taps: int) -> Signal:
+    """A view whose rows are ``x[t], x[t-1], ...``, so that ``lagged(x, len(w)) @ w`` filters x."""
+    return sliding_window_view(signal, n_taps)[:, ::-1]
+
+
+def check_record(observed: ArrayLike, *, real_only: bool = False) -> tuple[Signal, float]:
+    """Refuse a record that cannot be deconvolved; return it standardised, and its scale."""
+    record = as_signal(observed, "observed")
+    if np.iscomplexobj(record) and not record.imag.any():
+        record = record.real
+    if real_only and np.iscomplexobj(record):
+        raise ValueError("this method takes real samples, got complex ones; use deconvolve")
+    if len(record) < MIN_SAMPLES:
+        raise ValueError(f"too few samples: need at least {MIN_SAMPLES}, got {len(record)}")
+    if (record == record[0]).all():
+        raise ValueError("observed is constant, so it says nothing about the channel")
+    span = active_span(record)
+    if span.stop - span.start < MIN_SAMPLES:
+        raise ValueError(
+            "observed is constant but for a lone impulse, step or short burst; "
+            f"need at least {MIN_SAMPLES} samples of signal"
+        )
+    centred = record - record[span].mean()
+    peak = np.abs(centred).max()  # divided out first, so that no square overflows
+    scale = float(peak * (centred[span] / peak).std())
+    record = centred / scale
+    if _is_predictable(record[span][:4096]):
+        raise ValueError(
+            "observed is a pure tone, or as predictable as one, so it probes the channel at "
+            "too few frequencies; need a broadband source"
+        )
+    return record, scale
+
+
+def _is_predictable(record: Signal) -> bool:
+    """Whether four past samples fix the next to -70 dB, as they do for one or two tones."""
+    rows = lagged(record, 5)
+    rows = rows - rows.mean(axis=0)
+    power = np.linalg.svd(rows, compute_uv=False) ** 2
+    return bool(power[-1] < 1e-7 * power.mean())

@@ -1,0 +1,109 @@
+"""The two methods that Rojas et al. compare: their genetic algorithm, and a gradient descent."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .contrasts import Contrast, filter_fitness
+from .density import evidence
+from .evolution import Seed, evolve
+from .inputs import RealArray, active_span, check_count, check_record, check_taps, standardise
+from .result import Deconvolution, GeneticDeconvolution
+
+
+def genetic_inverse(
+    observed: ArrayLike,
+    n_taps: int = 7,
+    *,
+    contrast: Contrast = "kurtosis",
+    population_size: int = 80,
+    generations: int = 100,
+    crossover: float = 0.8,
+    mutation: float = 0.075,
+    rng: Seed = None,
+) -> GeneticDeconvolution:
+    """Evolve an inverse filter whose output is as far from Gaussian as possible.
+
+    Parameters
+    ----------
+    observed
+        Real samples, ``(T,)``.
+    n_taps
+        Length of the inverse filter.
+    contrast
+        ``"kurtosis"``, ``"mutual_information"``, ``"negentropy"``, or a function that takes one
+        standardised output, ``(T - n_taps + 1,)``, and returns the score to maximise.
+    population_size, generations, crossover, mutation, rng
+        As in :func:`evolve`. The defaults are the paper's.
+
+    Returns
+    -------
+    The result, with the run's ``history``. Explained in the chapter "Genetic algorithm".
+    """
+    record, scale, active = _prepare(observed, n_taps)
+    history = evolve(
+        filter_fitness(active, n_taps, contrast),
+        n_taps,
+        population_size=population_size,
+        generations=generations,
+        crossover=crossover,
+        mutation=mutation,
+        rng=rng,
+    )
+    return GeneticDeconvolution(**_apply(record, scale, history.best[-1]), history=history)
+
+
+def gradient_inverse(
+    observed: ArrayLike, n_taps: int = 7, *, start: int | None = None, steps: int = 200
+) -> Deconvolution:
+    r"""Descend the output's mutual information: the paper's baseline.
+
+    Each step is :math:`w \leftarrow w + \mu\,(\delta - r) * w`, where r is the cross-correlation
+    of the output's score with the output. The filter begins as a unit impulse at tap ``start``
+    (by default the centre), which decides the delay that it converges to.
+    """
+    record, scale, active = _prepare(observed, n_taps)
+    start = n_taps // 2 if start is None else check_count(start, "start", 0, n_taps - 1)
+    taps = np.eye(n_taps)[start]
+    for _ in range(check_count(steps, "steps", 1, 100_000)):
+        output = standardise(np.convolve(active, taps, "valid"))
+        score = _kernel_score(output)
+        correlation = np.correlate(np.pad(score, n_taps - 1), output, "valid") / len(output)
+        correlation[n_taps - 1] = 0  # lag zero only sets the scale
+        # The score's power is the curvature, and a step of more than its inverse overshoots.
+        step = min(0.1, 1 / np.mean(score**2))
+        taps -= step * np.convolve(correlation, taps, "valid")
+        taps /= np.linalg.norm(taps)
+    return Deconvolution(**_apply(record, scale, taps))
+
+
+def _kernel_score(output: RealArray) -> RealArray:
+    """``-p'/p`` at each sample, from a Gaussian kernel estimate of p on a fine grid."""
+    bandwidth = 1.06 * len(output) ** -0.2  # the normal reference rule, at unit variance
+    offsets = np.linspace(-4, 4, 129)  # in bandwidths: 16 cells to each
+    cells = np.rint((output - output.min()) * 16 / bandwidth).astype(int)
+    counts, kernel = np.bincount(cells), np.exp(-(offsets**2) / 2)
+    density = np.convolve(counts, kernel)[64:][cells]
+    return np.convolve(counts, offsets * kernel / bandwidth)[64:][cells] / density
+
+
+def _prepare(observed: ArrayLike, n_taps: int) -> tuple[RealArray, float, RealArray]:
+    record, scale = check_record(observed, real_only=True)
+    active = record[active_span(record)]
+    check_taps(n_taps, len(active))
+    return record, scale, active
+
+
+def _apply(record: RealArray, scale: float, taps: RealArray) -> dict[str, Any]:
+    """The fields of a result, for a filter found on the standardised record."""
+    output = np.convolve(record, taps, "same")
+    gain = 1 / output.std()
+    source = gain * output
+    inner = source[active_span(record)][len(taps) // 2 :][: -len(taps) // 2]
+    return {
+        "source": source,
+        "filter": gain * taps / scale,
+        "evidence": evidence(inner, n_fitted=len(taps)),
+        "glitches": np.empty(0, np.intp),
+    }

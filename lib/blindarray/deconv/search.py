@@ -1,0 +1,138 @@
+"""The search over model structures: how many zeros and poles, and on which side of the circle."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .density import COARSE, FINE, choose_density
+from .inputs import Signal, lagged
+from .likelihood import MIN_NOISE, Circle, Fit, Model, as_real, refine
+from .starts import rough_equaliser
+
+LENGTHS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 41)
+SAMPLES_PER_START_TAP = 16
+
+
+def _criterion(fit: Fit) -> float:
+    return fit.criterion
+
+
+def _rechosen(fit: Fit, resolution: float) -> Fit:
+    return fit.using(choose_density(fit.samples, resolution, fit.density))
+
+
+def _tried(model: Model, reference: Fit, rival: float, iterations: int = 8) -> Fit:
+    """A new model, refined from the density of one that is already fitted."""
+    fit = Fit(reference.circle, model, reference.density)
+    change = np.mean((fit.samples - reference.samples) ** 2)
+    fit = fit.using(fit.density.blurred(min(change, 0.01)))
+    return refine(fit, iterations, rival=rival)
+
+
+def _first_fits(circle: Circle, patched: Signal) -> list[Fit]:
+    """A short and a long all-pole model, that is, plain equalisers."""
+    fits = []
+    for n_taps in sorted({min(n, max(len(patched) // SAMPLES_PER_START_TAP, 3)) for n in (9, 25)}):
+        taps, output = rough_equaliser(patched, n_taps)
+        channel = np.correlate(patched, output, "valid")
+        model = Model(np.ones(1, taps.dtype), taps, advance=n_taps - 1 - np.abs(channel).argmax())
+        fit = Fit(circle, model, choose_density(as_real(output)))
+        fits.append(refine(fit, 5, tolerance=0.5))
+    return fits
+
+
+def _regressions(target: Signal, regressor: Signal) -> Iterator[tuple[Signal, int, float]]:
+    """Ever longer filters from one signal to another: taps, first lag, and residual power."""
+    reach = min(24, len(target) // 10)
+    rows = np.ascontiguousarray(lagged(regressor, 2 * reach + 1))
+    target = target[reach:-reach]
+    gram, cross = rows.conj().T @ rows, rows.conj().T @ target
+    gram += 1e-9 * gram[0, 0] * np.eye(len(gram))
+    energy = np.abs(np.linalg.solve(gram, cross)) ** 2
+    for length in (n for n in LENGTHS if n <= min(len(gram), len(target) // 8)):
+        first = int(np.convolve(energy, np.ones(length), "valid").argmax())
+        window = slice(first, first + length)
+        taps = np.linalg.solve(gram[window, window], cross[window])
+        yield taps, first - reach, 1 - (np.vdot(cross[window], taps) / np.vdot(target, target)).real
+
+
+def _ladder(reference: Fit, *, poles: bool, rival: float) -> Fit:
+    """The best all-zero or all-pole model among those suggested by a fit's output."""
+    circle, offset = reference.circle, reference.model.offset
+    record = circle.backward(reference.spectrum)[: len(circle.record)]
+    output, one = reference.output[: len(record)], np.ones(1, record.dtype)
+    best, misses = None, 0
+    for taps, lag, residual in _regressions(*((output, record) if poles else (record, output))):
+        if best is not None and residual > 0.25:
+            continue
+        if poles:
+            model = Model(one, taps, MIN_NOISE, -lag, offset)
+        else:
+            model = Model(taps, one, float(np.clip(residual / 4, 1e-6, 0.01)), lag, offset)
+        fit = _tried(model, reference, rival if best is None else min(rival, best.criterion))
+        if best is None or fit.criterion < best.criterion:
+            best, misses = fit, 0
+        elif (misses := misses + 1) >= 2 and (residual < 0.02 or misses > 2):
+            break
+    return best or reference
+
+
+def _reflections(taps: Signal) -> Iterator[Signal]:
+    """The same spectrum with one root near the unit circle, or a conjugate pair, reflected."""
+    real = not np.iscomplexobj(taps)
+    roots = [r for r in np.roots(taps) if 0.5 < abs(r) < 2 and not (real and r.imag < 0)]
+    for root in sorted(roots, key=lambda r: abs(np.log(abs(r))))[:3]:
+        old, new = np.array([1, -root]), np.array([abs(root), -root / abs(root)])
+        if real and root.imag:
+            old, new = np.convolve(old, old.conj()), np.convolve(new, new.conj())
+        reflected = np.convolve(np.polydiv(taps, old)[0], new)
+        yield reflected.real if real else reflected
+
+
+def _neighbours(model: Model, *, reflect: bool) -> Iterator[Model]:
+    """Models with one tap fewer or more at either end, or with a reflected root."""
+    for name, sign in (("zeros", 1), ("poles", -1)):
+        taps = getattr(model, name)
+        if len(taps) == 1 < model.n_taps:
+            continue
+        changes = [(t, 0) for t in _reflections(taps)] if reflect and len(taps) < 17 else []
+        small = np.abs(taps) < 0.25 * np.linalg.norm(taps)
+        changes += [(taps[1:], 1)] * int(small[0]) + [(taps[:-1], 0)] * int(small[-1])
+        if len(taps) < LENGTHS[-1]:
+            changes += [(np.pad(taps, (1, 0)), -1), (np.pad(taps, (0, 1)), 0)]
+        for changed, moved in changes:
+            yield replace(model, **{name: changed}, advance=model.advance + sign * moved)
+
+
+def _climb(fit: Fit, *, reflect: bool) -> Fit:
+    """Move to a better neighbour for as long as there is one."""
+    for _ in range(12):
+        rival = fit.criterion - 0.1
+        tried = (_tried(m, fit, rival) for m in _neighbours(fit.model, reflect=reflect))
+        better = next((other for other in tried if other.criterion < rival), None)
+        if better is None:
+            break
+        fit = refine(better, 10)
+    return fit
+
+
+def search(circle: Circle, patched: Signal) -> Fit:
+    """The model of least information criterion that a ladder and a local search can find."""
+    firsts = _first_fits(circle, patched)
+    best = min(firsts, key=_criterion)
+    for reference in firsts:
+        reference = _rechosen(reference, COARSE)
+        best = min(best, _ladder(reference, poles=False, rival=best.criterion), key=_criterion)
+    best = refine(_rechosen(best, COARSE), 10)
+    best = min(best, _ladder(best, poles=False, rival=best.criterion), key=_criterion)
+    best = min(best, _ladder(best, poles=True, rival=best.criterion), key=_criterion)
+    return polish(_climb(refine(_rechosen(best, COARSE), 10), reflect=True))
+
+
+def polish(fit: Fit) -> Fit:
+    """Let the density become as sharp as the data allows, and look for the taps this reveals."""
+    sharp = refine(_rechosen(fit, FINE), 40, tolerance=0.01)
+    if sharp.criterion < fit.criterion - 2:
+        sharp = refine(_climb(sharp, reflect=False), 20, tolerance=0.01)
+    return sharp
