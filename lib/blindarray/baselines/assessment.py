@@ -1,16 +1,30 @@
 """Given a baseline's angles: how strong is each source, and which does the data support?"""
 
+from functools import lru_cache
+
 import numpy as np
 
-from blindarray.model.captures import hermitian
 from blindarray.model.estimation import Fields
 from blindarray.model.likelihood import NOISE_FLOOR
 from blindarray.model.types import ComplexArray, RealArray
 
-# The log-likelihood that a source must add. Noise alone passes in about one capture in a thousand.
-EVIDENCE = 11.0
-# A source must hold this many times the signal that all the angles together leave unexplained.
-MARGIN = 2.0
+# For one fixed beam. A search tries many, and then noise passes in about 1 capture in 1000.
+FALSE_ALARMS = 1e-5
+
+
+@lru_cache
+def _threshold(n_snapshots: int, spare: int) -> float:
+    """How far a beam that holds only noise can exceed the mean of ``spare`` others: an F test."""
+    from scipy.special import fdtri
+
+    return fdtri(2 * n_snapshots, 2 * n_snapshots * spare, 1 - FALSE_ALARMS)
+
+
+def noise_floor(levels: RealArray, n_sources: int, n_snapshots: int) -> RealArray:
+    """The noise power ``(B,)`` from rising eigenvalues ``(B, M)``, given more than K snapshots."""
+    spare = levels.shape[1] - n_sources
+    # The K signal dimensions take the noise of K snapshots with them.
+    return levels[:, :spare].sum(axis=1) / (spare - spare * n_sources / n_snapshots)
 
 
 def assess(
@@ -23,34 +37,28 @@ def assess(
     """Sort angles ``(B, K)`` by least-squares power, the unresolved last. No angle is changed.
 
     Each source is heard through the beam that nulls the others. It is resolved if that beam holds
-    more than noise could put there, and more than could leak from sources that were misplaced or
-    missed. ``levels`` are the covariances' eigenvalues, in rising order.
+    more than noise could put there and, unless it is the loudest, more than could leak from
+    sources that were misplaced or missed. ``steering`` is ``(B, K, M)``, and ``levels`` are the
+    covariances' eigenvalues, in rising order.
     """
-    n_sensors, n_sources = steering.shape[1:]
+    n_sources, n_sensors = steering.shape[1:]
     spare = n_sensors - n_sources
     distinct = (azimuth[:, :, None] == azimuth[:, None]).argmax(axis=2) == np.arange(n_sources)
-    rows = hermitian(steering) * distinct[:, :, None]
-    inverse = np.linalg.inv(rows @ hermitian(rows) + 1e-12 * n_sensors * np.eye(n_sources))
-    beams = inverse @ rows
+    rows = steering.conj() * distinct[:, :, None]
+    inverse = np.linalg.inv(rows @ rows.conj().mT + np.eye(n_sources) * (1e-12 * n_sensors))
+    beams, noise_gain = inverse @ rows, inverse.diagonal(0, 1, 2).real
     heard = beams @ covariance
-    noise_gain = inverse.diagonal(axis1=1, axis2=2).real
-    level = np.maximum(np.vecdot(beams, heard).real / noise_gain, NOISE_FLOOR)
+    level = np.vecdot(beams, heard).real / noise_gain
+    left = (levels.sum(axis=1) - np.vecdot(rows, heard).real.sum(axis=1))[:, None]
+    left = np.maximum(left, NOISE_FLOOR * spare)
 
-    left = levels.sum(axis=1) - np.vecdot(rows, heard).real.sum(axis=1)
-    rest = np.maximum(left / spare, NOISE_FLOOR)[:, None]
-    ratio = np.maximum(level / rest, 1)
-    evidence = n_snapshots * ((spare + 1) * np.log((ratio + spare) / (spare + 1)) - np.log(ratio))
-    # The K signal dimensions take the noise of K snapshots with them.
-    noise = rest
+    noise = left / spare
     if n_snapshots > n_sources:
-        noise = levels[:, :spare].sum(axis=1, keepdims=True) / (
-            spare - spare * n_sources / n_snapshots
-        )
-    resolved = (evidence > EVIDENCE) & (
-        level - noise > MARGIN * spare * np.maximum(rest - noise, 0)
-    )
+        noise = noise_floor(levels, n_sources, n_snapshots)[:, None]
+    leak = np.minimum(np.maximum(left - (spare - 1) * noise, noise), level.max(axis=1)[:, None])
+    resolved = level >= np.maximum(leak, left * (_threshold(n_snapshots, spare) / spare))
 
-    power = (level - noise) * noise_gain * resolved
+    power = np.maximum(level - noise, 0) * noise_gain * resolved
     order = np.arange(len(power))[:, None], (-power).argsort(axis=1, kind="stable")
     return {
         "azimuth": azimuth[order],

@@ -40,8 +40,9 @@ class Grid:
 
     def response(self, factor: ComplexArray) -> RealArray:
         r""":math:`\|F^H a\|^2` at every azimuth, from ``(..., M, R)`` to ``(..., G)``."""
-        if self._table is None:
-            return (np.abs(hermitian(factor) @ self.steering) ** 2).sum(axis=-2)
+        if self._table is None or factor.size < len(self._table):
+            beams = hermitian(factor) @ self.steering
+            return (beams.real**2 + beams.imag**2).sum(axis=-2)
         # A Hermitian matrix holds M^2 real numbers, so one real product serves a whole batch.
         form = factor @ hermitian(factor)
         return (form.real + form.imag).reshape(*form.shape[:-2], -1) @ self._table
@@ -59,11 +60,10 @@ class Grid:
 
     def peaks(self, values: RealArray, count: int) -> IntArray:
         """The highest peaks of ``(B, G)``, as ``(B, count)``; the first stands in for any lack."""
-        item, point = np.divmod(np.flatnonzero(self.is_peak(values)), values.shape[1])
-        point = point[np.lexsort((-values[item, point], item))]
-        rank = np.arange(len(item)) - np.searchsorted(item, item)
-        best, kept = values.argmax(axis=1)[:, None].repeat(count, axis=1), rank < count
-        best[item[kept], rank[kept]] = point[kept]
+        best = values.argmax(axis=1)[:, None].repeat(count, axis=1)
+        for row, heights, is_peak in zip(best, values, self.is_peak(values), strict=True):
+            points = is_peak.nonzero()[0]
+            row[: len(points)] = points[heights[points].argsort()[: -count - 1 : -1]]
         return best
 
 
@@ -111,8 +111,7 @@ def scan(
         grid = search_grid(array, n_grid)
         levels, values = _spectra(method, grid, covariance, n_snapshots)
         best = grid.peaks(values, n_sources)
-        steering = grid.steering.T[best].swapaxes(1, 2)
-        return assess(grid.azimuth[best], steering, covariance, levels, n_snapshots)
+        return assess(grid.azimuth[best], grid.steering.T[best], covariance, levels, n_snapshots)
 
     return estimate(kernel, data, array, n_sources)
 

@@ -1,0 +1,176 @@
+r"""Root-MUSIC: MUSIC without a grid, for arrays whose response is a polynomial.
+
+The response must be :math:`V (1, z, z^2, \dots)^T` for a fixed matrix V. On a line with evenly
+spaced places, z is the phase step between them. On a circle :math:`z = e^{j\theta}`, and its powers
+are the phase modes.
+"""
+
+import numpy as np
+
+from blindarray.baselines.assessment import assess
+from blindarray.baselines.subspace import check_subspace
+from blindarray.model.arrays import Array, direction
+from blindarray.model.captures import Data, hermitian
+from blindarray.model.estimation import Fields, estimate
+from blindarray.model.result import Directions
+from blindarray.model.types import BoolArray, ComplexArray, RealArray
+
+MAX_TERMS = 512
+# Phase modes weaker than this are left out.
+NEGLIGIBLE_MODE = 1e-4
+# Smoothing uses the modes that the sensors recover to within this error, and that are this strong.
+MODE_ERROR, USABLE_MODE = 0.05, 0.02
+
+
+def root_music(
+    data: Data,
+    array: Array,
+    n_sources: int,
+    *,
+    smoothing: bool = False,
+    max_mode: int | None = None,
+) -> Directions:
+    """MUSIC's nulls as the roots of a polynomial. Arguments and result as for :func:`music`.
+
+    The sensors must lie on a circle, or on a line at multiples of one spacing.
+
+    Parameters
+    ----------
+    smoothing
+        Average over shifted and reversed subarrays, which lets it find coherent sources. A circle
+        then needs more sensors than it has phase modes.
+    max_mode
+        On a circle, use only the phase modes up to this order. By default none that matters is
+        left out. The classical choice, at most ``(M - 1) // 2``, fails on a wide circle.
+    """
+    if max_mode is not None and not (isinstance(max_mode, int | np.integer) and max_mode >= 1):
+        raise ValueError(f"max_mode must be a positive integer, got {max_mode!r}")
+
+    def kernel(covariance: ComplexArray, n_snapshots: int, array: Array) -> Fields:
+        if array.is_line and max_mode is not None:
+            raise ValueError("max_mode is for circles, and these sensors lie on a line")
+        mixing = _places(array) if array.is_line else _phase_modes(array, max_mode)
+        if smoothing:
+            unmixing = np.linalg.pinv(mixing) if array.is_line else _unmixing(mixing, max_mode)
+            to_terms, white = _smooth(covariance, unmixing, n_sources)
+        else:
+            check_subspace(n_snapshots, n_sources)
+            basis = np.linalg.svd(mixing, full_matrices=False)[0]
+            if array.is_line:
+                basis = basis[:, : mixing.any(axis=0).sum()]
+            to_terms, white = hermitian(mixing) @ basis, hermitian(basis) @ covariance @ basis
+        if white.shape[-1] <= n_sources:
+            raise ValueError(f"{white.shape[-1]} modes or places cannot serve {n_sources} sources")
+        noise_space = to_terms @ np.linalg.eigh(white)[1][..., :-n_sources]
+        azimuth = _azimuths(_roots(noise_space @ hermitian(noise_space)), array, n_sources)
+        levels = np.maximum(np.linalg.eigvalsh(covariance), 0)
+        return assess(azimuth, array.steering(azimuth).mT, covariance, levels, n_snapshots)
+
+    return estimate(kernel, data, array, n_sources)
+
+
+def _check_size(n_terms: float) -> None:
+    if n_terms > MAX_TERMS:
+        raise ValueError(
+            f"root_music takes up to {MAX_TERMS} places on a line or phase modes on a circle, and "
+            f"this array has {n_terms:.0f}; use music"
+        )
+
+
+def _places(array: Array) -> ComplexArray:
+    """V for a line: which place each sensor takes."""
+    if np.isinf(array.alias_period):
+        raise ValueError("root_music needs a line's sensors at multiples of one spacing; use music")
+    offsets = array.centred @ direction(array.field_of_view[0])
+    places = np.round((offsets - offsets.min()) * array.alias_period)
+    _check_size(places.max() + 1)
+    return (places[:, None] == np.arange(places.max() + 1)).astype(complex)
+
+
+def _phase_modes(array: Array, max_mode: int | None) -> ComplexArray:
+    """V for a circle, by the Jacobi-Anger expansion about its centre."""
+    from scipy.special import jv
+
+    flat = array.centred[:, :2]
+    squares = (flat**2).sum(axis=1)
+    sensors = (flat - np.linalg.lstsq(2 * flat, squares - squares.mean())[0]) @ np.array([1, 1j])
+    radii = np.abs(sensors)
+    if np.ptp(radii) > 0.01 * min(1, array.aperture):
+        raise ValueError("root_music needs sensors on a line or on a circle; use music or locate")
+    if max_mode is None:
+        _check_size(4 * np.pi * radii.max())
+        strength = np.abs(jv(np.arange(MAX_TERMS), 2 * np.pi * radii.max()))
+        max_mode = int(np.flatnonzero(strength > NEGLIGIBLE_MODE)[-1])
+    _check_size(2 * max_mode + 1)
+    order = np.arange(-max_mode, max_mode + 1)
+    turn = 1j * sensors.conj() / radii
+    return jv(order, 2 * np.pi * radii[:, None]) * turn[:, None] ** order
+
+
+def _unmixing(mixing: ComplexArray, max_mode: int | None) -> ComplexArray:
+    """The map from a circle's sensors to its central phase modes, which act as a uniform line."""
+    n_sensors, n_modes = mixing.shape
+    most, order = (n_sensors - 1) // 2, np.abs(np.arange(n_modes) - n_modes // 2)
+    if max_mode is not None:
+        if max_mode > most:
+            raise ValueError(f"smoothing takes a max_mode of at most {most}, got {max_mode}")
+        return np.linalg.pinv(mixing)
+    strength = np.abs(mixing[0])
+    kept = order <= most
+    unmixing = np.linalg.pinv(mixing[:, kept])
+    error = np.abs(unmixing @ mixing - np.eye(n_modes)[kept]).sum(axis=1)
+    poor = order[kept][(error > MODE_ERROR) | (strength[kept] < USABLE_MODE)]
+    return unmixing[order[kept] < poor.min(initial=n_modes)]
+
+
+def _smooth(
+    covariance: ComplexArray, unmixing: ComplexArray, n_sources: int
+) -> tuple[ComplexArray, ComplexArray]:
+    """Forward-backward averages over subarrays, whitened, and the map that whitened them."""
+    present: BoolArray = np.abs(unmixing).max(axis=1, initial=0) > 1e-9
+    # Subarrays of about two thirds of the line resolve best; there must be one for each source.
+    for size in range(max(n_sources + 1, 2 * (len(present) + 1) // 3), n_sources, -1):
+        starts = [i for i in range(len(present) - size + 1) if present[i : i + size].all()]
+        if 2 * len(starts) >= n_sources:
+            break
+    else:
+        raise ValueError(
+            f"smoothing for {n_sources} sources takes {(3 * n_sources + 1) // 2} or more sensors "
+            "in an unbroken row, or as many clean phase modes, and this array has too few; "
+            "locate, spice and l1_svd find coherent sources on any array"
+        )
+
+    def average(matrix: ComplexArray) -> ComplexArray:
+        line = unmixing @ matrix @ hermitian(unmixing)
+        total = np.mean([line[..., i : i + size, i : i + size] for i in starts], axis=0)
+        return total + total[..., ::-1, ::-1].conj()
+
+    whiten = np.linalg.inv(np.linalg.cholesky(average(np.eye(covariance.shape[-1], dtype=complex))))
+    return hermitian(whiten), whiten @ average(covariance) @ hermitian(whiten)
+
+
+def _roots(form: ComplexArray) -> ComplexArray:
+    r"""Roots of :math:`\sum_{mn} F_{mn} z^{n - m}`, each reflected into the unit disc."""
+    size = form.shape[-1]
+    terms = np.stack([form.trace(lag, 1, 2) for lag in range(size - 1, -size, -1)], axis=1)
+    least = 1e-14 * terms[:, size - 1, None]
+    terms[:, [0, -1]] = np.where(np.abs(terms[:, :1]) < least.real, least, terms[:, [0, -1]])
+    companion = np.tile(np.eye(2 * size - 2, k=-1, dtype=complex), (len(form), 1, 1))
+    companion[:, 0] = -terms[:, 1:] / terms[:, :1]
+    roots = np.linalg.eigvals(companion)
+    return roots / np.maximum(np.abs(roots) ** 2, 1)
+
+
+def _azimuths(roots: ComplexArray, array: Array, n_sources: int) -> RealArray:
+    """The directions of the roots nearest to a z that a source could give."""
+    step = 2 * np.pi / array.alias_period if array.is_line else np.pi
+    phase = np.clip(np.angle(roots), -step, step)
+    distance, rows = np.abs(roots - np.exp(1j * phase)), np.arange(len(roots))
+    chosen = np.empty((len(roots), n_sources))
+    for k in range(n_sources):
+        best = distance.argmin(axis=1)
+        chosen[:, k], distance[rows, best] = phase[rows, best], np.inf
+        # Reflection has made every root a double one, and its twin must not be chosen too.
+        gaps = np.where(np.isinf(distance), np.inf, np.abs(roots - roots[rows, best, None]))
+        distance[rows, gaps.argmin(axis=1)] = np.inf
+    return array.field_of_view[0] + np.arccos(chosen / step) if array.is_line else chosen
