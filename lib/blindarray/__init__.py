@@ -14,3 +14,4 @@ from blindarray.model.metrics import angle_errors, rmspe
 from blindarray.model.result import Directions
 from blindarray.model.signals import Scene, simulate, stream
 from blindarray.recordings.files import read_recording
+from blindarray.sml.locate import locate, maximum_likelihood

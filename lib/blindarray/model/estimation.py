@@ -33,9 +33,25 @@ def n_workers() -> int:
 def estimate(kernel: Kernel, data: Data, array: Array, n_sources: int | None) -> Directions:
     """Check the data, run ``kernel`` over it in parts on all cores, and assemble the result.
 
-    ``n_sources`` is ``None`` only for a kernel that counts; its NaN padding is then trimmed.
+    ``n_sources`` is ``None`` only for a kernel that counts.
     """
     fields = apply_kernel(kernel, data, array, n_sources)
+    fields["azimuth"] = array.fold(fields["azimuth"])
+    return Directions(**fields, array=array)
+
+
+def apply_kernel(kernel: Kernel, data: Data, array: Array, n_sources: int | None) -> Fields:
+    """The work of :func:`estimate`, for kernels whose fields need not be directions."""
+    captures = Captures(data, array)
+    if n_sources is not None:
+        check_source_count(n_sources, array.n_sensors)
+    size = max(1, min(PART_CAPTURES, PART_NUMBERS // captures.item_size))
+
+    def run(start: int) -> Fields:
+        return _run_part(kernel, captures, start, start + size, n_sources)
+
+    starts = range(0, len(captures), size)
+    fields = run(0) if len(starts) == 1 else _join(_in_threads(run, starts))
     fields["azimuth"] = array.fold(fields["azimuth"])
     return Directions(**fields, array=array)
 
@@ -73,7 +89,17 @@ def _in_threads(run: Callable[[int], Fields], starts: range) -> list[Fields]:
 
 
 def _join(parts: list[Fields]) -> Fields:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """Concatenate parts, padding with NaN those in which fewer sources were counted."""
+    joined = {}
+    for name in parts[0]:
+        pieces = [part[name] for part in parts]
+        widest = max(piece.shape[1:] for piece in pieces)
+        for i, piece in enumerate(pieces):
+            if piece.shape[1:] != widest:
+                spare = [(0, 0)] + [(0, widest[0] - piece.shape[1])] * len(widest)
+                pieces[i] = np.pad(piece, spare, constant_values=np.nan)
+        joined[name] = np.concatenate(pieces)
+    return joined
 
 
 def _run_part(

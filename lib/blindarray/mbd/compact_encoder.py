@@ -1,0 +1,1 @@
+from blindarray.mbd.paper_encoder import PaperEncoder as CompactEncoder

@@ -1,0 +1,57 @@
+"""Model files: safetensors, with a JSON description and a checksum in the header."""
+
+import hashlib
+import json
+import os
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from blindarray.model.storage import write_atomically
+
+FORMAT, FORMAT_VERSION = "blindarray.mbd", 1
+
+
+def _checksum(tensors: dict[str, Tensor], description: str) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].flatten().view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()
+
+
+def write(
+    path: str | os.PathLike[str], tensors: dict[str, Tensor], description: dict[str, Any]
+) -> None:
+    """Store tensors and their description, atomically."""
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    text = json.dumps(description)
+    header = {
+        "format": FORMAT,
+        "version": str(FORMAT_VERSION),
+        "description": text,
+        "sha256": _checksum(tensors, text),
+    }
+    write_atomically(path, safetensors.torch.save(tensors, header))
+
+
+def read(path: str | os.PathLike[str]) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and description that :func:`write` stored, or an error that says why not."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header, names = file.metadata() or {}, file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is damaged, or is not a safetensors file: {error}") from error
+    if header.get("format") != FORMAT:
+        raise ValueError(f"{path} is a safetensors file, but not a blindarray model")
+    if header.get("version") != str(FORMAT_VERSION):
+        raise ValueError(
+            f"{path} has format version {header.get('version')}, and this release reads version "
+            f"{FORMAT_VERSION}; upgrade blindarray"
+        )
+    if header.get("sha256") != _checksum(tensors, header.get("description", "")):
+        raise ValueError(f"{path} is damaged: its contents do not match its checksum")
+    return tensors, json.loads(header["description"])

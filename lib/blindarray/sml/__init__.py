@@ -1,0 +1,1 @@
+"""Estimators built on the stochastic likelihood."""

@@ -1,0 +1,125 @@
+"""From a decision to the fields of a result: powers, error bars, guesses and the fit check."""
+
+import numpy as np
+
+from blindarray.model.arrays import Array, direction
+from blindarray.model.bound import cramer_rao_bound
+from blindarray.model.estimation import Fields
+from blindarray.model.likelihood import fit_powers
+from blindarray.model.types import ComplexArray, RealArray
+from blindarray.sml.decision import Verdict, decide, polish
+from blindarray.sml.evidence import ORDINARY_ERROR, inflation, is_determined
+from blindarray.sml.guesses import TRIAL_LEVELS_DB, guess
+from blindarray.sml.sky import Sky, sky_of
+from blindarray.sml.subspace import Subspace, decompose, information
+
+MOST_COUNTED = 16
+# Guesses are worked out on about this many numbers at a time, which keeps them in the cache.
+GUESS_NUMBERS = 2**16
+
+
+def report(
+    covariance: ComplexArray, n_snapshots: int, array: Array, n_sources: int | None, elevation: bool
+) -> Fields:
+    """The kernel of :func:`~blindarray.locate`."""
+    sky, size = sky_of(array, elevation), len(covariance)
+    most = n_sources or min(array.n_sensors - 1, MOST_COUNTED)
+    if n_sources and not is_determined(most, min(most, n_snapshots), array.n_sensors, sky.n_angles):
+        raise ValueError(
+            f"{n_snapshots} snapshot(s) from {array.n_sensors} sensors hold fewer numbers than "
+            f"{n_sources} sources have unknowns; take more snapshots or ask for fewer sources"
+        )
+    subspace = decompose(covariance, n_snapshots, most)
+    verdict = decide(subspace, n_snapshots, sky, most)
+    width, blank = n_sources or verdict.count.max(), 1.0 if n_sources else np.nan
+    angles = [("azimuth", "std"), ("elevation", "elevation_std")][: sky.n_angles]
+    fields = {
+        "n_resolved": verdict.count,
+        "fits": (verdict.error <= ORDINARY_ERROR) & (subspace.clear_rank <= verdict.count),
+        "noise_power": subspace.levels.mean(axis=1),
+        "power": np.full((size, width), 0 * blank),
+        "source_covariance": np.full((size, width, width), 0j * blank),
+    } | {name: np.full((size, width), np.inf * blank) for pair in angles for name in pair}
+
+    for k in np.unique(verdict.count):
+        items = np.flatnonzero(verdict.count == k)
+        part, own = subspace.take(items), Verdict(*(x[items] for x in verdict))  # type: ignore[arg-type]
+        towards = own.towards[:, :k]
+        if k:
+            exact = own.error == 0
+            towards[exact] = polish(
+                part.covariance[exact], towards[exact], own.rank[exact], n_snapshots, sky
+            )
+            resolved, towards = describe(part.covariance, n_snapshots, sky, towards, own.error)
+            for name, values in resolved.items():
+                fields[name][items, *[slice(k)] * (values.ndim - 1)] = values
+        if n_sources and k < n_sources:
+            guesses = _guesses(part, own, towards, fields["power"][items, :k], n_snapshots, sky)
+            for (name, _), values in zip(angles, guesses, strict=False):
+                fields[name][items, k:] = values
+    return fields
+
+
+def describe(
+    covariance: ComplexArray, n_snapshots: int, sky: Sky, towards: RealArray, error: RealArray
+) -> tuple[Fields, RealArray]:
+    """The fitted model with its error bars, and the directions, both strongest first."""
+    array, k = sky.array, towards.shape[1]
+    azimuth, elevation = sky.angles(towards)
+    azimuth = array.fold(azimuth)
+    sources, noise = fit_powers(array.steering(azimuth, elevation), covariance)
+    power = sources.diagonal(axis1=1, axis2=2).real
+    items, order = np.arange(len(power))[:, None], np.argsort(-power)
+    azimuth, elevation, power = azimuth[items, order], elevation[items, order], power[items, order]
+    sources = sources[items[..., None], order[..., None], order[:, None]]
+
+    height = elevation if sky.n_angles == 2 else None
+    std = cramer_rao_bound(array, azimuth, sources, noise, n_snapshots, elevation=height)
+    # Fitting the angles soaks up some noise, and sensor errors add to it.
+    numbers = n_snapshots * (array.n_sensors - k)
+    unbiased = numbers / max(numbers - k * sky.n_angles / 2, 0.5)
+    strength = n_snapshots * array.n_sensors * power / noise[:, None]
+    widening = np.sqrt(unbiased * inflation(strength, error[:, None], array.n_sensors))
+    fields = {"azimuth": azimuth, "std": std[:, :k] * widening, "power": power}
+    if height is not None:
+        fields |= {"elevation": elevation, "elevation_std": std[:, k:] * widening}
+    return fields | {"source_covariance": sources, "noise_power": noise}, direction(
+        azimuth, elevation
+    )
+
+
+def _guesses(
+    subspace: Subspace,
+    verdict: Verdict,
+    towards: RealArray,
+    power: RealArray,
+    n_snapshots: int,
+    sky: Sky,
+) -> RealArray:
+    """Azimuths and elevations ``(2, B, missing)`` for captures that all resolved k sources."""
+    (size, k, _), n_sources, n_sensors = (
+        towards.shape,
+        verdict.towards.shape[1],
+        sky.array.n_sensors,
+    )
+    noise, signal = subspace.noise(verdict.rank), np.arange(n_sensors) < verdict.rank[:, None]
+    excess = (subspace.levels - noise) * signal
+    widened = inflation(
+        information(subspace.levels, noise, n_snapshots), verdict.error[:, None], n_sensors
+    )
+    # Beside coherent sources, a missing one would bend the signal eigenvectors, which then act as
+    # the snapshots. An independent one would show in the covariance, less the sensors' errors.
+    coherent = verdict.rank < k
+    levels = np.where(coherent[:, None], excess, subspace.levels - excess * (1 - 1 / widened))
+    sample = (subspace.vectors.swapaxes(1, 2) * levels[:, None]) @ subspace.vectors.conj()
+    count = np.where(coherent, verdict.rank, float(n_snapshots))
+
+    guesses = np.empty((2, size, n_sources - k))
+    at_once = max(1, GUESS_NUMBERS // (len(sky.points) * max(n_sensors, len(TRIAL_LEVELS_DB))))
+    for kind in (False, True):
+        alike = np.flatnonzero(coherent == kind)
+        for start in range(0, len(alike), at_once):
+            i = alike[start : start + at_once]
+            known = (towards[i], np.maximum(power[i], 1e-12), verdict.towards[i, 0])
+            guesses[:, i] = guess(sky, sample[i], count[i], *known, n_sources, kind)
+    return guesses
