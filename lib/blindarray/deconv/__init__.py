@@ -11,6 +11,7 @@ from .channels import (
     transmit,
 )
 from .evolution import Evolution, evolve
+from .nonlinear import invert_wiener_system
 from .paper import genetic_inverse, gradient_inverse
 from .result import Deconvolution, GeneticDeconvolution, WienerDeconvolution
 
@@ -27,6 +28,7 @@ __all__ = [
     "evolve",
     "genetic_inverse",
     "gradient_inverse",
+    "invert_wiener_system",
     "output_snr_db",
     "supervised_output",
     "transmit",

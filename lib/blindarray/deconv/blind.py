@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .density import evidence
-from .inputs import Signal, active_span, check_record
+from .inputs import Signal, check_record
 from .likelihood import MIN_GAP, Circle, Fit, as_real, refine
 from .result import Deconvolution
 from .search import polish, search
@@ -38,31 +38,32 @@ def deconvolve(observed: ArrayLike) -> Deconvolution:
     >>> output_snr_db(deconvolve(sent.observed).source, sent.source) > 60
     True
     """
-    from scipy.fft import next_fast_len
-
-    record, scale = check_record(observed)
-    fit, span = fit_record(record)
+    record, scale, active = check_record(observed)
+    # Standardise again without the suspects, since one wild sample can outweigh all the others.
+    stretch = record[strongest(record, active, FIT_SAMPLES)]
+    trusted = np.delete(stretch, find_suspects(stretch)[0])
+    record, scale = (record - trusted.mean()) / trusted.std(), scale * trusted.std()
+    fit, span = fit_record(record, active)
     glitches, fill = _confirm_glitches(fit)
-    fit = Fit(fit.circle, fit.model, fit.density, fill)
+    restored = Fit(fit.circle, fit.model, fit.density, fill)
     taps, delay = _centred_filter(fit)
-    record[span][glitches] = fill[np.searchsorted(fit.circle.suspects, glitches)]
-    size = next_fast_len(len(record) + len(taps))
-    source = np.fft.ifft(np.fft.fft(record, size) * np.fft.fft(taps, size))
-    source = source[len(taps) // 2 :][: len(record)]
-    source = source.real if fit.circle.real else source
     if span == slice(0, len(record)):  # the fit has also estimated what lay beyond the ends
-        source = np.roll(fit.output, delay)[span]
+        source = np.roll(restored.output, delay)[span]
+    else:
+        from scipy.signal import oaconvolve
+
+        record[span][fit.circle.suspects] = fill[: len(fit.circle.suspects)]
+        source = oaconvolve(record, taps, "same")
     gain = 1 / source.std()
     return Deconvolution(gain * source, gain * taps / scale, _evidence(fit), glitches + span.start)
 
 
 def _evidence(fit: Fit) -> float:
-    return evidence(fit.samples, fit.density, n_fitted=fit.model.n_taps * len(fit.circle.units))
+    return evidence(fit.samples, fit.density, fit.model.n_taps * len(fit.circle.units))
 
 
-def strongest(record: Signal, length: int) -> slice:
-    """The stretch of this length with the largest mean magnitude, leaving out any padding."""
-    span = active_span(record)
+def strongest(record: Signal, span: slice, length: int) -> slice:
+    """The stretch of this length within ``span`` that has the largest mean magnitude."""
     if span.stop - span.start <= length:
         return span
     totals = np.cumsum(np.abs(record[span]))
@@ -70,16 +71,16 @@ def strongest(record: Signal, length: int) -> slice:
     return slice(start, start + length)
 
 
-def fit_record(record: Signal) -> tuple[Fit, slice]:
+def fit_record(record: Signal, active: slice) -> tuple[Fit, slice]:
     """Choose a model on a short stretch, then refine it on longer ones."""
     from scipy.fft import prev_fast_len
 
     fit, span = None, slice(0)
     for limit in (SEARCH_SAMPLES, POLISH_SAMPLES, FIT_SAMPLES):
         if limit == FIT_SAMPLES:  # a length that needs no wider gap than the least
-            limit = min(limit, prev_fast_len(len(record) + MIN_GAP) - MIN_GAP)
-        longer = strongest(record, limit)
-        if longer.stop - longer.start <= span.stop - (span.start or 0):
+            limit = min(limit, prev_fast_len(len(record[active]) + MIN_GAP) - MIN_GAP)
+        longer = strongest(record, active, limit)
+        if len(record[longer]) <= len(record[span]):
             break
         span = longer
         suspects, patched = find_suspects(record[span])

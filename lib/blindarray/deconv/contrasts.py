@@ -38,7 +38,7 @@ def mutual_information(skew: RealArray, excess: RealArray) -> RealArray:
 # Each contrast, and the number of equal chunks of the output over which it is summed.
 CONTRASTS = {
     "kurtosis": (kurtosis, 1),
-    "mutual_information": (mutual_information, 4),
+    "mutual_information": (mutual_information, 2),
     "negentropy": (negentropy, 1),
 }
 

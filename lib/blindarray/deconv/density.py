@@ -17,6 +17,8 @@ from .inputs import RealArray, standardise
 SHAPES = 2 ** (np.arange(21) / 2)
 _LOG_AREAS = np.array([math.log(2) + math.lgamma(1 + 1 / shape) for shape in SHAPES])
 GAUSSIAN_ENTROPY = math.log(2 * math.pi * math.e) / 2
+# Below about this many samples, a few taps can give Gaussian noise the sharp edges of a uniform.
+SHORT_RECORD = 150
 COARSE, FINE = 0.02, 1e-6  # the finest detail allowed while searching, and while polishing
 
 
@@ -74,7 +76,8 @@ class Density:
     def refit(self, samples: RealArray) -> "Density":
         """One expectation-maximisation step; for one component, the best shape and width."""
         if len(self.weights) == 1:
-            shapes = SHAPES[: np.searchsorted(SHAPES, min(2 / self.resolution, len(samples)))]
+            sharpest = min(2 / self.resolution, 2 * len(samples))
+            shapes = SHAPES[: np.searchsorted(SHAPES, sharpest)]
             logs = np.log(np.abs(samples - self.centres[0]) + 1e-300)
             top = logs.max()
             means = np.exp(np.maximum(shapes[:, None] * (logs - top), -100)).mean(axis=1)
@@ -102,6 +105,11 @@ def _mixture(centres: RealArray, spreads: RealArray | float, resolution: float) 
     return Density(weights, centres[:, None], widths[:, None], 2.0, resolution)
 
 
+def single_density(samples: RealArray, resolution: float = COARSE) -> Density:
+    """The best density with one component. It is log-concave, so it sets few traps."""
+    return _mixture(np.array([samples.mean()]), 1.0, resolution).refit(samples)
+
+
 def choose_density(
     samples: RealArray, resolution: float = COARSE, incumbent: Density | None = None
 ) -> Density:
@@ -110,8 +118,7 @@ def choose_density(
     unit = (samples - mean) / spread
     skew, fourth = np.vecdot(unit**2, unit) / len(unit), np.mean((unit**2) ** 2)
     median = ordered[len(ordered) // 2]
-    centre = median if fourth > 3 else mean
-    single = _mixture(np.array([centre]), spread, resolution).refit(samples)
+    single = single_density(samples, resolution)
     starts = [] if incumbent is None else [replace(incumbent, resolution=resolution)]
     if fourth < 2.8:  # evenly spaced levels
         for count in (2, 3, 4, 8):
@@ -133,14 +140,11 @@ def choose_density(
     return min([single, *starts], key=lambda d: d.surprise(samples).sum() + d.penalty(len(samples)))
 
 
-def evidence(samples: RealArray, density: Density | None = None, *, n_fitted: int) -> float:
+def evidence(samples: RealArray, density: Density, n_fitted: int) -> float:
     """How much better than a Gaussian the density explains the samples, less what chance allows.
 
     ``n_fitted`` filter taps were tuned to make these samples look non-Gaussian.
     """
-    if density is None:
-        samples = standardise(samples[:4096])
-        density = choose_density(samples)
     gaussian = len(samples) * (GAUSSIAN_ENTROPY + math.log(samples.std()))
     gain = gaussian - density.surprise(samples).sum() - density.penalty(len(samples))
-    return float(gain - 3 - 0.75 * n_fitted)
+    return float(gain - 1 - n_fitted * (0.5 + SHORT_RECORD / len(samples)))

@@ -12,6 +12,7 @@ RealArray = NDArray[np.float64]
 MIN_SAMPLES = 50
 MAX_SAMPLES = 20_000_000
 MAX_TAPS = 256
+MIN_SILENCE = 40  # a shorter lull happens by chance
 SAMPLES_PER_TAP = 4  # with fewer, a filter can give the record any shape it likes
 
 
@@ -58,13 +59,28 @@ def as_signal(values: ArrayLike, name: str) -> Signal:
     return signal.astype(complex if signal.dtype.kind == "c" else float, copy=False)
 
 
+def _lead_in(record: Signal) -> int:
+    """How many samples at the start are padding, near silence or a switch-on transient."""
+    steps = np.abs(np.diff(record))
+    padding = int((steps > 0).argmax())
+    padding += padding > 0
+    steps, rest = steps[padding:], record[padding:]
+    if len(rest) < MIN_SAMPLES:
+        return padding
+    sparse = slice(None, None, len(rest) // 10_000 + 1)
+    silence = int((steps > 0.6 * np.quantile(steps[sparse], 0.95)).argmax())
+    if silence >= MIN_SILENCE:
+        return padding + silence + 1
+    tenth = len(rest) // 10
+    swing = np.abs(rest - rest[tenth:-tenth].mean())
+    wild = np.flatnonzero(swing[:tenth] > 1.2 * swing[tenth:-tenth].max())
+    wild = wild[3 * np.arange(1, len(wild) + 1) > wild]  # a run from the start, not a lone glitch
+    return padding + (int(wild[-1]) + 1 if len(wild) else 0)
+
+
 def active_span(record: Signal) -> slice:
-    """The record without any constant padding at its ends."""
-    changes = record[1:] != record[:-1]
-    if not changes.any():
-        return slice(0, 0)
-    before, after = int(changes.argmax()), int(changes[::-1].argmax())
-    return slice(before + (before > 0), len(record) - after - (after > 0))
+    """The part of the record to which a filter should be fitted."""
+    return slice(_lead_in(record), len(record) - _lead_in(record[::-1]))
 
 
 def standardise(signal: Signal) -> Signal:
@@ -78,8 +94,11 @@ def lagged(signal: Signal, n_taps: int) -> Signal:
     return sliding_window_view(signal, n_taps)[:, ::-1]
 
 
-def check_record(observed: ArrayLike, *, real_only: bool = False) -> tuple[Signal, float]:
-    """Refuse a record that cannot be deconvolved; return it standardised, and its scale."""
+def check_record(observed: ArrayLike, *, real_only: bool = False) -> tuple[Signal, float, slice]:
+    """Refuse a record that cannot be deconvolved; else standardise it.
+
+    Returns the record, the scale that was divided out, and its :func:`active_span`.
+    """
     record = as_signal(observed, "observed")
     if np.iscomplexobj(record) and not record.imag.any():
         record = record.real
@@ -99,17 +118,22 @@ def check_record(observed: ArrayLike, *, real_only: bool = False) -> tuple[Signa
     peak = np.abs(centred).max()  # divided out first, so that no square overflows
     scale = float(peak * (centred[span] / peak).std())
     record = centred / scale
-    if _is_predictable(record[span][:4096]):
+    if _is_tone(record[span][: 2**18]):
         raise ValueError(
             "observed is a pure tone, or as predictable as one, so it probes the channel at "
             "too few frequencies; need a broadband source"
         )
-    return record, scale
+    return record, scale, span
 
 
-def _is_predictable(record: Signal) -> bool:
-    """Whether four past samples fix the next to -70 dB, as they do for one or two tones."""
+def _is_tone(record: Signal) -> bool:
+    """Whether four samples fix the next to -70 dB, or one spectral line holds 99% of the power."""
     rows = lagged(record, 5)
-    rows = rows - rows.mean(axis=0)
-    power = np.linalg.svd(rows, compute_uv=False) ** 2
-    return bool(power[-1] < 1e-7 * power.mean())
+    power = np.linalg.eigvalsh(np.cov(rows.T))
+    if power[0] < 1e-7 * power.mean():
+        return True
+    shares = []
+    for signal in (record, np.diff(record)):  # a drift has one line too, but its slope does not
+        spectrum = np.abs(np.fft.fft(signal[:4096] * np.hanning(len(signal[:4096])))) ** 2
+        shares.append(np.sort(spectrum)[-8:].sum() / (spectrum.sum() + 1e-300))
+    return shares[0] > 0.99 and shares[1] > 0.5 and len(record) >= 2 * MIN_SAMPLES

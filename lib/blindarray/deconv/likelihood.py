@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from .density import Density
 from .inputs import RealArray, Signal
 
+CROWDING = 30.0  # makes each further tap dearer on a short record, where the criterion is too lax
 MIN_GAP = 16
 MIN_NOISE = 1e-12
 NOISE_PRIOR = 50.0  # nats per unit of noise power: noise is not assumed without evidence
@@ -77,7 +78,7 @@ class Circle:
 @dataclass(frozen=True, eq=False)
 class Model:
     """The channel ``zeros / poles``, both as taps, with the inverse's output moved ``advance``
-    samples earlier and raised by ``offset``."""
+    samples earlier and raised by ``offset``. A ``noise`` of exactly zero is held there."""
 
     zeros: Signal
     poles: Signal
@@ -100,7 +101,7 @@ class Fit:
         self.zeros = model.zeros @ circle.delays(len(model.zeros))
         self.poles = model.poles @ circle.delays(len(model.poles))
         self.pole_power = np.abs(self.poles) ** 2 + 1e-30
-        self.total = np.abs(self.zeros) ** 2 + model.noise * self.pole_power
+        self.total = np.abs(self.zeros) ** 2 + max(model.noise, MIN_NOISE) * self.pole_power
         self.precision = self.pole_power / self.total
         shift = circle.delays(abs(model.advance) + 1)[-1]
         self.shift = (shift.conj() if model.advance > 0 else shift) / self.total
@@ -139,7 +140,8 @@ class Fit:
     def criterion(self) -> float:
         """The cost plus the Bayesian information criterion's price for each parameter."""
         n_samples = len(self.samples)
-        taps = self.model.n_taps * len(self.circle.units) * math.log(n_samples) / 2
+        count = self.model.n_taps * len(self.circle.units)
+        taps = count * (math.log(n_samples) / 2 + CROWDING * count / n_samples)
         return self.cost + taps + self.density.penalty(n_samples)
 
     def using(self, density: Density) -> "Fit":
@@ -155,7 +157,7 @@ class Fit:
         first, second = len(model.zeros), model.n_taps + 1
         model = replace(
             model,
-            noise=max(model.noise + step[0], MIN_NOISE),
+            noise=model.noise and max(model.noise + step[0], MIN_NOISE),
             zeros=model.zeros + change[:first],
             poles=model.poles + change[first:second],
             offset=model.offset + change[second],
@@ -214,7 +216,7 @@ def _newton_step(gradient: RealArray, hessian: RealArray, noise: float) -> RealA
     """The step that minimises the quadratic model while the noise power stays positive."""
     hessian = hessian + np.diag(1e-8 * np.diag(hessian) + 1e-6)  # zeros and poles share a scale
     step = -np.linalg.solve(hessian, gradient)
-    if step[0] < -0.9 * noise:
+    if step[0] < -0.9 * noise or noise == 0:
         step[0] = -0.9 * noise
         step[1:] = -np.linalg.solve(hessian[1:, 1:], gradient[1:] + hessian[1:, 0] * step[0])
     return step

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .contrasts import Contrast, filter_fitness
-from .density import evidence
+from .density import choose_density, evidence
 from .evolution import Seed, evolve
-from .inputs import RealArray, active_span, check_count, check_record, check_taps, standardise
+from .inputs import RealArray, check_count, check_record, check_taps, standardise
 from .result import Deconvolution, GeneticDeconvolution
 
 
@@ -41,9 +41,10 @@ def genetic_inverse(
     -------
     The result, with the run's ``history``. Explained in the chapter "Genetic algorithm".
     """
-    record, scale, active = _prepare(observed, n_taps)
+    record, scale, span = check_record(observed, real_only=True)
+    check_taps(n_taps, len(record[span]))
     history = evolve(
-        filter_fitness(active, n_taps, contrast),
+        filter_fitness(record[span], n_taps, contrast),
         n_taps,
         population_size=population_size,
         generations=generations,
@@ -51,7 +52,7 @@ def genetic_inverse(
         mutation=mutation,
         rng=rng,
     )
-    return GeneticDeconvolution(**_apply(record, scale, history.best[-1]), history=history)
+    return GeneticDeconvolution(**_apply(record, scale, span, history.best[-1]), history=history)
 
 
 def gradient_inverse(
@@ -63,11 +64,12 @@ def gradient_inverse(
     of the output's score with the output. The filter begins as a unit impulse at tap ``start``
     (by default the centre), which decides the delay that it converges to.
     """
-    record, scale, active = _prepare(observed, n_taps)
+    record, scale, span = check_record(observed, real_only=True)
+    check_taps(n_taps, len(record[span]))
     start = n_taps // 2 if start is None else check_count(start, "start", 0, n_taps - 1)
     taps = np.eye(n_taps)[start]
     for _ in range(check_count(steps, "steps", 1, 100_000)):
-        output = standardise(np.convolve(active, taps, "valid"))
+        output = standardise(np.convolve(record[span], taps, "valid"))
         score = _kernel_score(output)
         correlation = np.correlate(np.pad(score, n_taps - 1), output, "valid") / len(output)
         correlation[n_taps - 1] = 0  # lag zero only sets the scale
@@ -75,7 +77,7 @@ def gradient_inverse(
         step = min(0.1, 1 / np.mean(score**2))
         taps -= step * np.convolve(correlation, taps, "valid")
         taps /= np.linalg.norm(taps)
-    return Deconvolution(**_apply(record, scale, taps))
+    return Deconvolution(**_apply(record, scale, span, taps))
 
 
 def _kernel_score(output: RealArray) -> RealArray:
@@ -88,22 +90,15 @@ def _kernel_score(output: RealArray) -> RealArray:
     return np.convolve(counts, offsets * kernel / bandwidth)[64:][cells] / density
 
 
-def _prepare(observed: ArrayLike, n_taps: int) -> tuple[RealArray, float, RealArray]:
-    record, scale = check_record(observed, real_only=True)
-    active = record[active_span(record)]
-    check_taps(n_taps, len(active))
-    return record, scale, active
-
-
-def _apply(record: RealArray, scale: float, taps: RealArray) -> dict[str, Any]:
+def _apply(record: RealArray, scale: float, span: slice, taps: RealArray) -> dict[str, Any]:
     """The fields of a result, for a filter found on the standardised record."""
     output = np.convolve(record, taps, "same")
     gain = 1 / output.std()
     source = gain * output
-    inner = source[active_span(record)][len(taps) // 2 :][: -len(taps) // 2]
+    inner = standardise(np.convolve(record[span][:4096], taps, "valid"))
     return {
         "source": source,
         "filter": gain * taps / scale,
-        "evidence": evidence(inner, n_fitted=len(taps)),
+        "evidence": evidence(inner, choose_density(inner), len(taps)),
         "glitches": np.empty(0, np.intp),
     }

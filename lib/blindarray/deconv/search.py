@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from .density import COARSE, FINE, choose_density
+from .density import COARSE, FINE, choose_density, single_density
 from .inputs import Signal, lagged
 from .likelihood import MIN_NOISE, Circle, Fit, Model, as_real, refine
 from .starts import rough_equaliser
 
-LENGTHS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 41)
+LENGTHS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 44, 64)
 SAMPLES_PER_START_TAP = 16
+SPIKY_KURTOSIS = 6.0  # that of a Laplace source
+NOISE_PRICE = 2.0  # nats
 
 
 def _criterion(fit: Fit) -> float:
@@ -30,21 +32,25 @@ def _tried(model: Model, reference: Fit, rival: float, iterations: int = 8) -> F
     return refine(fit, iterations, rival=rival)
 
 
-def _first_fits(circle: Circle, patched: Signal) -> list[Fit]:
-    """A short and a long all-pole model, that is, plain equalisers."""
+def _first_fits(circle: Circle, patched: Signal, lengths: tuple[int, ...]) -> list[Fit]:
+    """All-pole models, that is, plain equalisers, of these lengths if the record allows."""
     fits = []
-    for n_taps in sorted({min(n, max(len(patched) // SAMPLES_PER_START_TAP, 3)) for n in (9, 25)}):
+    for n_taps in sorted({min(n, max(len(patched) // SAMPLES_PER_START_TAP, 3)) for n in lengths}):
         taps, output = rough_equaliser(patched, n_taps)
         channel = np.correlate(patched, output, "valid")
         model = Model(np.ones(1, taps.dtype), taps, advance=n_taps - 1 - np.abs(channel).argmax())
-        fit = Fit(circle, model, choose_density(as_real(output)))
+        # A mixture would settle for the runs of silence that any short filter leaves in a spike
+        # train. One component has to look at the spikes as well.
+        spiky = np.mean(np.abs(output) ** 4) > SPIKY_KURTOSIS
+        fit = Fit(circle, model, (single_density if spiky else choose_density)(as_real(output)))
         fits.append(refine(fit, 5, tolerance=0.5))
     return fits
 
 
-def _regressions(target: Signal, regressor: Signal) -> Iterator[tuple[Signal, int, float]]:
+def _regressions(
+    target: Signal, regressor: Signal, reach: int
+) -> Iterator[tuple[Signal, int, float]]:
     """Ever longer filters from one signal to another: taps, first lag, and residual power."""
-    reach = min(24, len(target) // 10)
     rows = np.ascontiguousarray(lagged(regressor, 2 * reach + 1))
     target = target[reach:-reach]
     gram, cross = rows.conj().T @ rows, rows.conj().T @ target
@@ -57,25 +63,29 @@ def _regressions(target: Signal, regressor: Signal) -> Iterator[tuple[Signal, in
         yield taps, first - reach, 1 - (np.vdot(cross[window], taps) / np.vdot(target, target)).real
 
 
-def _ladder(reference: Fit, *, poles: bool, rival: float) -> Fit:
-    """The best all-zero or all-pole model among those suggested by a fit's output."""
+def _ladder(reference: Fit, incumbent: Fit, *, poles: bool) -> Fit:
+    """The best all-zero or all-pole model that a fit's output suggests, or the incumbent."""
     circle, offset = reference.circle, reference.model.offset
     record = circle.backward(reference.spectrum)[: len(circle.record)]
     output, one = reference.output[: len(record)], np.ones(1, record.dtype)
-    best, misses = None, 0
-    for taps, lag, residual in _regressions(*((output, record) if poles else (record, output))):
-        if best is not None and residual > 0.25:
+    best, misses, last = None, 0, np.inf
+    target, regressor = (output, record) if poles else (record, output)
+    reach = min(max(24, min(reference.model.n_taps, LENGTHS[-1])), len(record) // 10)
+    for taps, lag, residual in _regressions(target, regressor, reach):
+        # After two misses, a longer filter has to explain much more to be worth a trial.
+        if best is not None and residual > (0.25 if misses < 2 else min(0.25, 0.6 * last)):
             continue
+        last = residual
         if poles:
             model = Model(one, taps, MIN_NOISE, -lag, offset)
         else:
             model = Model(taps, one, float(np.clip(residual / 4, 1e-6, 0.01)), lag, offset)
-        fit = _tried(model, reference, rival if best is None else min(rival, best.criterion))
+        fit = _tried(model, reference, min(incumbent.criterion, (best or incumbent).criterion))
         if best is None or fit.criterion < best.criterion:
             best, misses = fit, 0
-        elif (misses := misses + 1) >= 2 and (residual < 0.02 or misses > 2):
-            break
-    return best or reference
+        else:
+            misses += 1
+    return min(incumbent, best or incumbent, key=_criterion)
 
 
 def _reflections(taps: Signal) -> Iterator[Signal]:
@@ -117,16 +127,27 @@ def _climb(fit: Fit, *, reflect: bool) -> Fit:
     return fit
 
 
+def _has_late_echo(fit: Fit) -> bool:
+    """Whether the output is still correlated at a lag that a short equaliser cannot reach."""
+    correlation = np.abs(fit.circle.backward(np.abs(fit.circle.forward(fit.output)) ** 2))
+    late = correlation[12 : LENGTHS[-1]].max() / correlation[0]
+    return bool(late > 5 / np.sqrt(len(fit.output))) and len(fit.output) > 8 * LENGTHS[-1]
+
+
 def search(circle: Circle, patched: Signal) -> Fit:
     """The model of least information criterion that a ladder and a local search can find."""
-    firsts = _first_fits(circle, patched)
+    firsts = _first_fits(circle, patched, (9, 25))
     best = min(firsts, key=_criterion)
     for reference in firsts:
-        reference = _rechosen(reference, COARSE)
-        best = min(best, _ladder(reference, poles=False, rival=best.criterion), key=_criterion)
+        best = _ladder(reference, best, poles=False)
+    if _has_late_echo(best):
+        (reference,) = _first_fits(circle, patched, (2 * LENGTHS[-1],))
+        best = _ladder(reference, best, poles=False)
+    if best.density.shape < 2:
+        best = _climb(best, reflect=True)
     best = refine(_rechosen(best, COARSE), 10)
-    best = min(best, _ladder(best, poles=False, rival=best.criterion), key=_criterion)
-    best = min(best, _ladder(best, poles=True, rival=best.criterion), key=_criterion)
+    for poles in (False, True):
+        best = _ladder(best, best, poles=poles)
     return polish(_climb(refine(_rechosen(best, COARSE), 10), reflect=True))
 
 
@@ -135,4 +156,10 @@ def polish(fit: Fit) -> Fit:
     sharp = refine(_rechosen(fit, FINE), 40, tolerance=0.01)
     if sharp.criterion < fit.criterion - 2:
         sharp = refine(_climb(sharp, reflect=False), 20, tolerance=0.01)
+    if sharp.model.noise > 1e-6:  # the noise power is a parameter too, and must earn its place
+        noiseless = _tried(
+            replace(sharp.model, noise=0.0), sharp, sharp.criterion + NOISE_PRICE, 20
+        )
+        if noiseless.criterion < sharp.criterion + NOISE_PRICE:
+            return refine(noiseless, 10, tolerance=0.01)
     return sharp

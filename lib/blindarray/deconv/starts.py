@@ -75,6 +75,8 @@ def rough_equaliser(record: Signal, n_taps: int) -> tuple[Signal, Signal]:
         cubic, bounded, quadratic = filters @ white
         energy, soft = np.abs(cubic) ** 2, 1 / np.sqrt(0.3 + np.abs(bounded) ** 2)
         bent = np.stack([cubic * energy, bounded * soft, np.abs(quadratic) ** 2])
+        if parts == 2:  # a real constellation has a second Gaussian term to take away
+            bent[0] -= np.mean(cubic**2, axis=-1, keepdims=True) * cubic.conj()
         soft_slope = np.mean(soft - np.abs(bounded * soft) ** 2 * soft / parts, axis=-1)
         slope = np.stack([np.full(5, 1 + 2 / parts), soft_slope, np.zeros(5)])
         filters = bent @ white.conj().T / len(rows) - slope[..., None] * filters + 1e-9 * filters
