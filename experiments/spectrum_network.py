@@ -26,8 +26,8 @@ ARRAY = ba.uca(9)
 # This array's spectra hold about 20 harmonics, so the layers lose nothing on 60 points.
 COARSE = 60
 # From the search in experiments/tuning.py.
-SETTINGS = {"rate": 3e-3, "penalty": 0.01, "width": 32, "with_capon": True}
-STEPS, BATCH, SEED = 10_000, 64, 0
+SETTINGS = {"rate": 0.01, "penalty": 0.01, "width": 32, "with_capon": True}
+STEPS, BATCH, SEED = 8000, 64, 0
 
 
 class SpectrumNetwork(nn.Module):

@@ -72,22 +72,22 @@ Method = Callable[[Grid, RealArray, ComplexArray, int], RealArray]
 eigenvalues ``(B, M)``, in rising order, and eigenvectors ``(B, M, M)``."""
 
 
-def _azimuths(array: Array, n_grid: int | None) -> RealArray:
+def _n_points(array: Array, n_grid: int | None) -> int:
     check_array(array)
     if n_grid is None:
-        return array.grid(max(DEFAULT_POINTS, int(POINTS_PER_WAVELENGTH * array.aperture)))
+        return max(DEFAULT_POINTS, int(POINTS_PER_WAVELENGTH * array.aperture))
     if not isinstance(n_grid, int | np.integer):
         raise TypeError(f"n_grid must be a number of points, got {type(n_grid).__name__}")
     least = 8 + int(4 * array.aperture)
     if not least <= n_grid <= MAX_POINTS:
         raise ValueError(f"n_grid must be from {least} to {MAX_POINTS} here, got {n_grid}")
-    return array.grid(n_grid)
+    return n_grid
 
 
 @lru_cache(maxsize=4)
-def search_grid(array: Array, n_grid: int | None = None) -> Grid:
+def search_grid(array: Array, n_points: int = DEFAULT_POINTS) -> Grid:
     """The grid without a line's aliases, each of which would take the place of a real source."""
-    azimuth = _azimuths(array, n_grid)
+    azimuth = array.grid(n_points)
     cosine = np.cos(azimuth - array.field_of_view[0])
     return Grid(array, azimuth[np.abs(cosine - 1e-9) <= array.alias_period / 2])
 
@@ -106,9 +106,10 @@ def scan(
     method: Method, data: Data, array: Array, n_sources: int, n_grid: int | None
 ) -> Directions:
     """The directions at the ``n_sources`` highest peaks of a method's spectrum."""
+    n_points = _n_points(array, n_grid)
 
     def kernel(covariance: ComplexArray, n_snapshots: int, array: Array) -> Fields:
-        grid = search_grid(array, n_grid)
+        grid = search_grid(array, n_points)
         levels, values = _spectra(method, grid, covariance, n_snapshots)
         best = grid.peaks(values, n_sources)
         return assess(grid.azimuth[best], grid.steering.T[best], covariance, levels, n_snapshots)
@@ -126,7 +127,8 @@ def spectrum(
     is_power: bool = True,
 ) -> Spectrum:
     """A method's spectrum over the whole field of view; a power comes in the input's units."""
-    azimuth, name = _azimuths(array, n_grid), "power" if is_power else "values"
+    n_points = _n_points(array, n_grid)
+    azimuth, name = array.grid(n_points), "power" if is_power else "values"
 
     def kernel(covariance: ComplexArray, n_snapshots: int, array: Array) -> Fields:
         return {name: _spectra(method, Grid(array, azimuth), covariance, n_snapshots)[1]}

@@ -51,7 +51,7 @@ def root_music(
             raise ValueError("max_mode is for circles, and these sensors lie on a line")
         mixing = _places(array) if array.is_line else _phase_modes(array, max_mode)
         if smoothing:
-            unmixing = np.linalg.pinv(mixing) if array.is_line else _unmixing(mixing, max_mode)
+            unmixing = _unmixing(mixing, array, max_mode)
             to_terms, white = _smooth(covariance, unmixing, n_sources)
         else:
             check_subspace(n_snapshots, n_sources)
@@ -107,25 +107,24 @@ def _phase_modes(array: Array, max_mode: int | None) -> ComplexArray:
     return jv(order, 2 * np.pi * radii[:, None]) * turn[:, None] ** order
 
 
-def _unmixing(mixing: ComplexArray, max_mode: int | None) -> ComplexArray:
-    """The map from a circle's sensors to its central phase modes, which act as a uniform line."""
-    n_sensors, n_modes = mixing.shape
-    most, order = (n_sensors - 1) // 2, np.abs(np.arange(n_modes) - n_modes // 2)
-    if max_mode is not None:
-        if max_mode > most:
-            raise ValueError(f"smoothing takes a max_mode of at most {most}, got {max_mode}")
+def _unmixing(mixing: ComplexArray, array: Array, max_mode: int | None) -> np.ndarray:
+    """The map from the sensors to a uniform line: of places, or of a circle's central modes."""
+    most, n_terms = (array.n_sensors - 1) // 2, mixing.shape[1]
+    if (max_mode or 0) > most:
+        raise ValueError(f"smoothing takes a max_mode of at most {most}, got {max_mode}")
+    if array.is_line or max_mode:
         return np.linalg.pinv(mixing)
-    strength = np.abs(mixing[0])
+    order = np.abs(np.arange(n_terms) - n_terms // 2)
     kept = order <= most
     unmixing = np.linalg.pinv(mixing[:, kept])
-    error = np.abs(unmixing @ mixing - np.eye(n_modes)[kept]).sum(axis=1)
-    poor = order[kept][(error > MODE_ERROR) | (strength[kept] < USABLE_MODE)]
-    return unmixing[order[kept] < poor.min(initial=n_modes)]
+    error = np.abs(unmixing @ mixing - np.eye(n_terms)[kept]).sum(axis=1)
+    poor = order[kept][(error > MODE_ERROR) | (np.abs(mixing[0, kept]) < USABLE_MODE)]
+    return unmixing[order[kept] < poor.min(initial=n_terms)]
 
 
 def _smooth(
     covariance: ComplexArray, unmixing: ComplexArray, n_sources: int
-) -> tuple[ComplexArray, ComplexArray]:
+) -> tuple[np.ndarray, ComplexArray]:
     """Forward-backward averages over subarrays, whitened, and the map that whitened them."""
     present: BoolArray = np.abs(unmixing).max(axis=1, initial=0) > 1e-9
     # Subarrays of about two thirds of the line resolve best; there must be one for each source.
@@ -140,13 +139,13 @@ def _smooth(
             "locate, spice and l1_svd find coherent sources on any array"
         )
 
-    def average(matrix: ComplexArray) -> ComplexArray:
+    def average(matrix: np.ndarray) -> np.ndarray:
         line = unmixing @ matrix @ hermitian(unmixing)
         total = np.mean([line[..., i : i + size, i : i + size] for i in starts], axis=0)
         return total + total[..., ::-1, ::-1].conj()
 
-    whiten = np.linalg.inv(np.linalg.cholesky(average(np.eye(covariance.shape[-1], dtype=complex))))
-    return hermitian(whiten), whiten @ average(covariance) @ hermitian(whiten)
+    whiten = np.linalg.inv(np.linalg.cholesky(average(np.eye(covariance.shape[-1]))))
+    return whiten.conj().T, whiten @ average(covariance) @ whiten.conj().T
 
 
 def _roots(form: ComplexArray) -> ComplexArray:
