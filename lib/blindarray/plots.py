@@ -1,6 +1,6 @@
 """The book's look: one style sheet, one colour and marker per method, and two shared drawings."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-if TYPE_CHECKING:
-    from blindarray.model import Array
+from blindarray.model.arrays import Array
 
 # Okabe and Ito's palette, with four darker tones from Paul Tol's. No palette separates a dozen
 # curves for every eye, so each method has its own marker too.
@@ -38,6 +37,7 @@ _METHODS = {
     "mutual_information": (GREEN, "D", "mutual information"),
     "negentropy": (PINK, "^", "negentropy"),
     "gradient": (GREY, "v", "gradient"),
+    "gradient_first_tap": (BROWN, ">", "gradient, from the first tap"),
     "deconvolve": (BLUE, "o", "deconvolve"),
     "supervised": (BLACK, "+", "supervised"),
 }
@@ -96,7 +96,7 @@ def curve(
 
 
 def draw_array(
-    array: "Array",
+    array: Array,
     azimuth: ArrayLike = (),
     *,
     estimate: ArrayLike = (),
@@ -124,10 +124,12 @@ def draw_array(
     for angle in np.ravel(azimuth):
         ray = reach * np.array([np.cos(angle), np.sin(angle)])
         ax.annotate("", 1.3 * ray, 1.85 * ray, arrowprops={"arrowstyle": "-|>", "color": BLACK})
-        ax.text(*2.15 * ray, f"{np.degrees(angle):.0f}°", ha="center", va="center")
+        ax.annotate(f"{np.degrees(angle):.0f}°", 2.15 * ray, ha="center", va="center")
+    look = style(method)
+    del look["label"]
     for angle in np.ravel(estimate):
         ray = 1.2 * reach * np.array([[0, np.cos(angle)], [0, np.sin(angle)]])
-        ax.plot(*ray, markevery=[1], **style(method) | {"label": None})
+        ax.plot(*ray, markevery=[1], **look)
 
     limits = (-2.5 * reach, 2.5 * reach)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
