@@ -34,6 +34,7 @@ def deconvolve(observed: ArrayLike) -> Deconvolution:
 
     Examples
     --------
+    >>> from blindarray.deconv import output_snr_db, transmit
     >>> sent = transmit(1000, source="pam4", channel=[0.4, 1, -0.6], rng=0)
     >>> output_snr_db(deconvolve(sent.observed).source, sent.source) > 60
     True

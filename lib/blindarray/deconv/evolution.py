@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .inputs import MAX_TAPS, RealArray, check_count
+from .progress import counted
 
 Seed = int | np.random.Generator | None
 
@@ -93,7 +94,7 @@ def evolve(
     population = np.empty((generations + 1, population_size, n_genes))
     scores = np.empty((generations + 1, population_size))
     population[0] = rng.uniform(-1, 1, (population_size, n_genes))
-    for now in range(generations + 1):
+    for now in counted(generations + 1, "generations"):
         scores[now] = fitness(population[now])
         if np.isnan(scores[now]).any():
             raise ValueError(f"the fitness is NaN for an individual of generation {now}")

@@ -1,12 +1,12 @@
 """The one place where records and settings are checked, and the limits on their size."""
 
-import operator
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-Signal = NDArray[np.inexact]
+Signal = NDArray[Any]  # float64 or complex128
 RealArray = NDArray[np.float64]
 
 MIN_SAMPLES = 50
@@ -22,7 +22,7 @@ def check_count(value: int, name: str, low: int, high: int) -> int:
         raise TypeError(f"{name} must be a whole number, got {value!r}")
     if not low <= value <= high:
         raise ValueError(f"{name} must be from {low:,} to {high:,}, got {value:,}")
-    return operator.index(value)
+    return int(value)
 
 
 def check_taps(n_taps: int, n_samples: int) -> int:

@@ -215,7 +215,7 @@ def newton_system(fit: Fit) -> tuple[float, RealArray, RealArray]:
 def _newton_step(gradient: RealArray, hessian: RealArray, noise: float) -> RealArray:
     """The step that minimises the quadratic model while the noise power stays positive."""
     hessian = hessian + np.diag(1e-8 * np.diag(hessian) + 1e-6)  # zeros and poles share a scale
-    step = -np.linalg.solve(hessian, gradient)
+    step: Signal = -np.linalg.solve(hessian, gradient)
     if step[0] < -0.9 * noise or noise == 0:
         step[0] = -0.9 * noise
         step[1:] = -np.linalg.solve(hessian[1:, 1:], gradient[1:] + hessian[1:, 0] * step[0])

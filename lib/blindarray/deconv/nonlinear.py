@@ -34,12 +34,13 @@ def invert_wiener_system(observed: ArrayLike) -> WienerDeconvolution:
     -------
     As :func:`deconvolve`, and ``linearised``: the record with the distortion undone.
     """
+    record, _, span = check_record(observed, real_only=True)
+
     from scipy.interpolate import BSpline
     from scipy.optimize import nnls
     from scipy.special import ndtr, ndtri
     from scipy.stats import rankdata
 
-    record, _, span = check_record(observed, real_only=True)
     stretch = record[strongest(record, span, SEARCH_SAMPLES)]
     levels = np.unique(stretch)
     if len(levels) < MIN_LEVELS:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .contrasts import Contrast, filter_fitness
-from .density import choose_density, evidence
+from .density import choose_density, evidence, single_density
 from .evolution import Seed, evolve
 from .inputs import RealArray, check_count, check_record, check_taps, standardise
+from .progress import counted
 from .result import Deconvolution, GeneticDeconvolution
 
 
@@ -68,7 +69,7 @@ def gradient_inverse(
     check_taps(n_taps, len(record[span]))
     start = n_taps // 2 if start is None else check_count(start, "start", 0, n_taps - 1)
     taps = np.eye(n_taps)[start]
-    for _ in range(check_count(steps, "steps", 1, 100_000)):
+    for _ in counted(check_count(steps, "steps", 1, 100_000), "steps"):
         output = standardise(np.convolve(record[span], taps, "valid"))
         score = _kernel_score(output)
         correlation = np.correlate(np.pad(score, n_taps - 1), output, "valid") / len(output)
@@ -96,9 +97,12 @@ def _apply(record: RealArray, scale: float, span: slice, taps: RealArray) -> dic
     gain = 1 / output.std()
     source = gain * output
     inner = standardise(np.convolve(record[span][:4096], taps, "valid"))
+    support = evidence(inner, single_density(inner), len(taps))
+    if support < 0:  # only then is the slower search over mixtures worth making
+        support = evidence(inner, choose_density(inner), len(taps))
     return {
         "source": source,
         "filter": gain * taps / scale,
-        "evidence": evidence(inner, choose_density(inner), len(taps)),
+        "evidence": support,
         "glitches": np.empty(0, np.intp),
     }

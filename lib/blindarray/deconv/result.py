@@ -21,8 +21,8 @@ class Deconvolution:
         Taps of the inverse. Away from the ends and from glitches, ``source`` is
         ``scipy.signal.convolve(observed - observed.mean(), filter, "same")`` plus a constant.
     identifiable
-        False when the output is no further from Gaussian than chance allows. The filter then
-        whitens the record, but its phase is a guess and ``source`` should not be trusted.
+        False when the output is no further from Gaussian than chance allows. The filter's phase
+        is then a guess, and ``source`` should not be trusted.
     evidence
         The log-likelihood ratio behind that verdict, in nats, less what chance allows.
     glitches

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def _rechosen(fit: Fit, resolution: float) -> Fit:
 def _tried(model: Model, reference: Fit, rival: float, iterations: int = 8) -> Fit:
     """A new model, refined from the density of one that is already fitted."""
     fit = Fit(reference.circle, model, reference.density)
-    change = np.mean((fit.samples - reference.samples) ** 2)
+    change = float(np.mean((fit.samples - reference.samples) ** 2))
     fit = fit.using(fit.density.blurred(min(change, 0.01)))
     return refine(fit, iterations, rival=rival)
 
@@ -112,7 +113,8 @@ def _neighbours(model: Model, *, reflect: bool) -> Iterator[Model]:
         if len(taps) < LENGTHS[-1]:
             changes += [(np.pad(taps, (1, 0)), -1), (np.pad(taps, (0, 1)), 0)]
         for changed, moved in changes:
-            yield replace(model, **{name: changed}, advance=model.advance + sign * moved)
+            fields: dict[str, Any] = {name: changed, "advance": model.advance + sign * moved}
+            yield replace(model, **fields)
 
 
 def _climb(fit: Fit, *, reflect: bool) -> Fit:
