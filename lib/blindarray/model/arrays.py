@@ -17,7 +17,8 @@ FORMAT_VERSION = 1
 MAX_SENSORS = 512
 # In wavelengths. An array outside this range nearly always has its units mixed up.
 MIN_APERTURE, MAX_APERTURE, MAX_GAP = 0.01, 500.0, 20.0
-# Sensors within this many wavelengths of a line or plane are on it: surveys round their figures.
+# Sensors this near a line, in wavelengths, or a plane, in apertures, are on it: surveys round
+# their figures, and fields are never quite flat.
 FLATNESS = 0.01
 
 
@@ -127,9 +128,15 @@ class Array:
         return self.line_angle is not None
 
     @cached_property
-    def is_level(self) -> bool:
-        """Whether the sensors share one height, so that up and down look alike."""
-        return bool(np.abs(self.centred[:, 2]).max() <= FLATNESS * min(1.0, self.aperture))
+    def normal(self) -> RealArray | None:
+        """For a flat array, the unit vector of the side that is reported: up, if it has one."""
+        normal = np.linalg.eigh(self.centred.T @ self.centred)[1][:, 0]
+        if np.abs(self.centred @ normal).max() > FLATNESS * self.aperture:
+            return None
+        side = (
+            (0.0, 0.0, 1.0) if self.line_angle is None else direction(self.line_angle + np.pi / 2)
+        )
+        return normal * (1 if normal @ side >= 0 else -1)
 
     @property
     def field_of_view(self) -> tuple[float, float]:
@@ -147,13 +154,13 @@ class Array:
         steps = (offsets - offsets[0]) / spacing
         return float(1 / spacing) if np.allclose(steps, steps.round(), atol=1e-3) else np.inf
 
-    def fold(self, azimuth: ArrayLike) -> RealArray:
+    def fold(self, azimuth: ArrayLike, *, aliases: bool = True) -> RealArray:
         """The azimuth that is reported: in the field of view and, of aliases, nearest broadside."""
         if self.line_angle is None:
             # Twice, because a tiny negative angle rounds up to exactly 2 pi the first time.
             return np.mod(azimuth, 2 * np.pi) % (2 * np.pi)
         cosine = np.cos(np.subtract(azimuth, self.line_angle))
-        if self.alias_period < 2 - 1e-9:
+        if aliases and self.alias_period < 2 - 1e-9:
             cosine = cosine - self.alias_period * np.round(cosine / self.alias_period)
         return self.line_angle + np.arccos(cosine)
 

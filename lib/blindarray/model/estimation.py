@@ -36,7 +36,7 @@ def estimate(kernel: Kernel, data: Data, array: Array, n_sources: int | None) ->
     ``n_sources`` is ``None`` only for a kernel that counts.
     """
     fields = apply_kernel(kernel, data, array, n_sources)
-    fields["azimuth"] = array.fold(fields["azimuth"])
+    fields["azimuth"] = array.fold(fields["azimuth"], aliases="elevation" not in fields)
     return Directions(**fields, array=array)
 
 
@@ -52,26 +52,6 @@ def apply_kernel(kernel: Kernel, data: Data, array: Array, n_sources: int | None
 
     starts = range(0, len(captures), size)
     fields = run(0) if len(starts) == 1 else _join(_in_threads(run, starts))
-    fields["azimuth"] = array.fold(fields["azimuth"])
-    return Directions(**fields, array=array)
-
-
-def apply_kernel(kernel: Kernel, data: Data, array: Array, n_sources: int | None) -> Fields:
-    """The work of :func:`estimate`, for kernels whose fields need not be directions."""
-    captures = Captures(data, array)
-    if n_sources is not None:
-        check_source_count(n_sources, array.n_sensors)
-    size = max(1, min(PART_CAPTURES, PART_NUMBERS // captures.item_size))
-
-    def run(start: int) -> Fields:
-        return _run_part(kernel, captures, start, start + size, n_sources)
-
-    starts = range(0, len(captures), size)
-    fields = run(0) if len(starts) == 1 else _join(_in_threads(run, starts))
-    if n_sources is None:
-        most = fields["n_resolved"].max()
-        for name in fields.keys() - {"dead_sensors"}:
-            fields[name] = fields[name][:, *[slice(most)] * (fields[name].ndim - 1)]
     return {name: x.reshape(captures.batch_shape + x.shape[1:])[()] for name, x in fields.items()}
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blindarray.model.captures import hermitian
+from blindarray.model.likelihood import concentrated_likelihood, trace
 from blindarray.model.types import ComplexArray, IntArray, RealArray
 from blindarray.sml import evidence
 from blindarray.sml.refinement import refine_batch
@@ -15,6 +16,9 @@ from blindarray.sml.subspace import LEAST_LEVEL, Subspace, decompose, informatio
 # The search ends after this many sizes in a row bring no gain; later if nothing fits yet.
 PATIENCE, PATIENCE_WITHOUT_FIT = 2, 4
 POLISHING_ROUNDS = 3
+# With no more snapshots than sources, the eigenvalues cannot show the noise level, and strong
+# sources pass for noise. A stated count is then worth this many nats.
+STATED_COUNT_BONUS = 5.0
 
 
 class Verdict(NamedTuple):
@@ -29,93 +33,118 @@ class Verdict(NamedTuple):
     rank: IntArray
     error: RealArray
 
-
-def responses(sky: Sky, towards: RealArray) -> ComplexArray:
-    """Steering vectors ``(..., M, k)`` about the array's centre, for unit vectors ``(..., k, 3)``."""
-    return np.exp(1j * (sky.wavenumbers @ towards.swapaxes(-1, -2)))
-
-
-def _grow(
-    sky: Sky, targets: ComplexArray, ranks: IntArray, beams: RealArray, enough: RealArray
-) -> tuple[RealArray, RealArray]:
-    grid = (sky.wavenumbers, sky.points, sky.responses, sky.neighbours, sky.n_angles, sky.step)
-    return grow(*grid, np.ascontiguousarray(targets), ranks, beams, enough)
+    def take(self, items: np.ndarray) -> "Verdict":
+        """Part of the batch."""
+        return Verdict._make(part[items] for part in self)
 
 
-def _targets(subspace: Subspace, n_snapshots: int, error: RealArray) -> ComplexArray:
-    """The signal eigenvectors, weighted so that what a set leaves of them is its cost in nats."""
-    width, n_sensors = subspace.rank.max(), subspace.levels.shape[1]
-    strength = information(subspace.levels[:, :width], subspace.noise(subspace.rank), n_snapshots)
-    weight = strength / evidence.inflation(strength, error[:, None], n_sensors)
-    return subspace.vectors[:, :width] * np.sqrt(weight)[..., None]
-
-
-def _climb(subspace: Subspace, n_snapshots: int, sky: Sky, most: int, error: RealArray) -> Verdict:
-    size, n_sensors = subspace.levels.shape
-    start = evidence.noise_alone(subspace, n_snapshots)
-    best = Verdict(np.zeros(size, int), np.zeros((size, most, 3)), *start)
-    targets, active = _targets(subspace, n_snapshots, error), np.arange(size)
-    beams = np.zeros((size, BEAM, 0, 3))
-    for k in range(1, most + 1):
-        # What noise leaves of the target is a Gamma variable of this shape.
-        shape = np.maximum(subspace.rank * (n_sensors - k) - k * sky.n_angles / 2, 0.5)
-        enough = np.where(k >= subspace.rank, shape + np.sqrt(shape), 0.0)
-        beams, misfits = _grow(sky, targets[active], subspace.rank, beams, enough)
-        basis = np.linalg.qr(responses(sky, beams[:, 0]))[0]
-        support = evidence.weigh(subspace, basis, n_snapshots, sky)
-        better = (support.cost < best.cost[active]) & np.isfinite(misfits[:, 0])
-        winners = active[better]
-        best.count[winners], best.towards[active[better | (k == 1)], :k] = (
-            k,
-            beams[better | (k == 1), 0],
-        )
-        best.cost[winners], best.rank[winners], best.error[winners] = (x[better] for x in support)
-
-        unfit = (best.error[active] > evidence.ORDINARY_ERROR) | (best.count[active] == 0)
-        idle = k - np.maximum(best.count[active], subspace.clear_rank)
-        going = (misfits[:, 0] > enough) & (idle < np.where(unfit, PATIENCE_WITHOUT_FIT, PATIENCE))
-        going &= evidence.is_determined(k + 1, subspace.rank, n_sensors, sky.n_angles) | (
-            k < subspace.rank
-        )
-        if not going.any():
-            break
-        active, beams, subspace = active[going], beams[going], subspace.take(going)
-    return best
-
-
-def decide(subspace: Subspace, n_snapshots: int, sky: Sky, most: int) -> Verdict:
+def decide(subspace: Subspace, sky: Sky, most: int, counting: bool) -> Verdict:
     """The best supported set of at most ``most`` directions."""
-    best = _climb(subspace, n_snapshots, sky, most, np.zeros(len(subspace.rank)))
+    best = _climb(subspace, sky, most, counting, np.zeros(len(subspace.rank)))
     # Sensor errors spoil the strong eigenvectors most, so where they show, weigh those less.
-    again = np.flatnonzero((best.error > 0) & (subspace.rank > 1))
+    again = np.flatnonzero((best.error > 0) & (subspace.rank > 1) & (subspace.rank <= most))
     if len(again):
         error = np.minimum(best.error[again], evidence.ORDINARY_ERROR)
-        second = _climb(subspace.take(again), n_snapshots, sky, most, error)
+        second = _climb(subspace.take(again), sky, most, counting, error)
         better = second.cost < best.cost[again]
         for own, other in zip(best, second, strict=True):
             own[again[better]] = other[better]
     return best
 
 
-def polish(
-    covariance: ComplexArray, towards: RealArray, rank: IntArray, n_snapshots: int, sky: Sky
-) -> RealArray:
+def _climb(subspace: Subspace, sky: Sky, most: int, counting: bool, error: RealArray) -> Verdict:
+    size, n_sensors = subspace.levels.shape
+    best = Verdict(np.zeros(size, int), np.zeros((size, most, 3)), *evidence.noise_alone(subspace))
+    targets, active = _targets(subspace, error, most), np.arange(size)
+    beams = np.zeros((size, BEAM, 0, 3))
+    for k in range(1, most + 1):
+        # What noise leaves of the target is a Gamma variable of this shape.
+        shape = np.maximum(subspace.rank * (n_sensors - k) - k * sky.n_angles / 2, 0.5)
+        enough = np.where(k >= subspace.rank, shape + np.sqrt(shape), 0.0)
+        # A line's two ends look alike, so a set that is good enough may still have the wrong one.
+        hurry = enough * (sky.array.alias_period > 2.2)
+        beams, misfits = _grow(sky, targets[active], subspace.rank, beams, hurry, k == most)
+        if k == most and (crowded := np.flatnonzero(subspace.rank > most)).size:
+            # Power is only a rough guide, so the exact likelihood chooses among the rivals.
+            steering, sample = sky.steering(beams[crowded]), subspace.covariance[crowded, None]
+            cost = concentrated_likelihood(steering, sample)
+            choice = np.where(np.isfinite(misfits[crowded]), cost, np.inf).argmin(axis=1)
+            beams[crowded, 0] = beams[crowded, choice]
+        if k == 1:
+            best.towards[:, 0] = beams[:, 0, 0]
+        # Fewer sources than there are certain signals cannot win, so they are not weighed.
+        rivals = (k >= np.minimum(subspace.certain_rank, most)) & np.isfinite(misfits[:, 0])
+        if rivals.any():
+            _challenge(best, active[rivals], subspace.take(rivals), sky, beams[rivals, 0], counting)
+
+        unfit = (best.error[active] > evidence.ORDINARY_ERROR) | (best.count[active] == 0)
+        idle = k - np.maximum(best.count[active], subspace.clear_rank)
+        going = (misfits[:, 0] > enough) & (idle < np.where(unfit, PATIENCE_WITHOUT_FIT, PATIENCE))
+        if counting:  # past (M + rank) / 2 sources, other sets can give the very same data
+            going &= 2 * (k + 1) < n_sensors + subspace.rank
+        if not going.all():
+            if not going.any():
+                break
+            active, beams, subspace = active[going], beams[going], subspace.take(going)
+    return best
+
+
+def _challenge(
+    best: Verdict, items: IntArray, subspace: Subspace, sky: Sky, towards: RealArray, counting: bool
+) -> None:
+    """Weigh new sets of directions, and put those that win in ``best``."""
+    k, n_sensors = towards.shape[1], sky.array.n_sensors
+    cost, rank, error = evidence.weigh(subspace, sky.steering(towards), sky)
+    if not counting and subspace.n_snapshots <= k == best.towards.shape[1]:
+        cost -= STATED_COUNT_BONUS
+    wins = cost < best.cost[items]
+    if counting and 2 * k > n_sensors:
+        # So many coherent sources could mimic any fault, so they count only if the fit is exact.
+        wins &= ((error == 0) | (rank == k)) & (2 * k < n_sensors + rank)
+    items = items[wins]
+    best.count[items], best.towards[items, :k] = k, towards[wins]
+    best.cost[items], best.rank[items], best.error[items] = cost[wins], rank[wins], error[wins]
+
+
+def _targets(subspace: Subspace, error: RealArray, most: int) -> ComplexArray:
+    """The signal eigenvectors, weighted so that what a set leaves of them is its cost in nats."""
+    levels, n_sensors = subspace.levels[:, : subspace.rank.max()], subspace.levels.shape[1]
+    noise = subspace.noise(subspace.rank)
+    strength = information(levels, noise, subspace.n_snapshots)
+    weight = strength / evidence.inflation(strength, error[:, None], n_sensors)
+    # With more signals than sources asked for, plain power is the weight that finds the strongest.
+    power = subspace.n_snapshots * np.maximum(levels / noise - 1, 0)
+    weight = np.where(subspace.rank[:, None] > most, power, weight)
+    return subspace.vectors[:, : levels.shape[1]] * np.sqrt(weight)[..., None]
+
+
+def _grow(
+    sky: Sky,
+    targets: ComplexArray,
+    ranks: IntArray,
+    beams: RealArray,
+    enough: RealArray,
+    last: bool,
+) -> tuple[RealArray, RealArray]:
+    grid = (sky.wavenumbers, sky.points, sky.responses, sky.neighbours, sky.n_angles, sky.step)
+    return grow(*grid, np.ascontiguousarray(targets), ranks, beams, enough, last)
+
+
+def polish(subspace: Subspace, sky: Sky, towards: RealArray, rank: IntArray) -> RealArray:
     """Move directions from the subspace fit's optimum to the exact likelihood's.
 
     Each round builds the target whose misfit has the likelihood's own gradient at that point.
     """
-    towards, n_sensors = towards.copy(), covariance.shape[1]
+    towards, total = towards.copy(), trace(subspace.covariance)
     signal = np.arange(towards.shape[1])[::-1] < rank[:, None]
-    total = np.einsum("bii->b", covariance).real
     for _ in range(POLISHING_ROUNDS):
-        basis = np.linalg.qr(responses(sky, towards))[0]
-        seen = covariance @ basis
+        basis = np.linalg.qr(sky.steering(towards))[0]
+        seen = subspace.covariance @ basis
         levels, vectors = np.linalg.eigh(hermitian(basis) @ seen)
         levels = np.maximum(levels, LEAST_LEVEL)
-        noise = np.maximum(
-            (total - (levels * signal).sum(axis=1)) / (n_sensors - rank), LEAST_LEVEL
-        )
-        weight = np.sqrt(n_snapshots * np.maximum(levels / noise[:, None] - 1, 0)) / levels * signal
+        noise = (total - (levels * signal).sum(axis=1)) / (sky.array.n_sensors - rank)
+        excess = np.maximum(levels / np.maximum(noise, LEAST_LEVEL)[:, None] - 1, 0)
+        weight = np.sqrt(subspace.n_snapshots * excess) / levels * signal
         targets = (seen @ vectors * weight[:, None]).swapaxes(1, 2).copy()
         refine_batch(sky.wavenumbers, targets, towards, sky.n_angles, 1e-9)
     return towards
@@ -126,7 +155,7 @@ def optimum(covariance: ComplexArray, n_snapshots: int, sky: Sky, k: int) -> Rea
     subspace = decompose(covariance, n_snapshots, k)
     subspace.rank[:] = min(k, n_snapshots)
     nothing = np.zeros(len(covariance))
-    targets, beams = _targets(subspace, n_snapshots, nothing), np.zeros((len(nothing), BEAM, 0, 3))
+    targets, beams = _targets(subspace, nothing, k), np.zeros((len(nothing), BEAM, 0, 3))
     for _ in range(k):
-        beams, _ = _grow(sky, targets, subspace.rank, beams, nothing)
-    return polish(subspace.covariance, beams[:, 0], subspace.rank, n_snapshots, sky)
+        beams, _ = _grow(sky, targets, subspace.rank, beams, nothing, False)
+    return polish(subspace, sky, beams[:, 0], subspace.rank)

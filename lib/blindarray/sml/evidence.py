@@ -14,13 +14,16 @@ from blindarray.model.types import ComplexArray, IntArray, RealArray
 from blindarray.sml.sky import Sky
 from blindarray.sml.subspace import LEAST_LEVEL, Subspace, information
 
-# Prior log odds against each further source. Noise alone then shows one under 1% of the time.
-SOURCE_COST = 3.0
-# A sensor's response may be off by a relative error of one of these variances.
-ERRORS = 0.008 * 2.0 ** np.arange(-9, 8)
-# Up to this variance, 4 degrees and 0.5 dB, the array is ordinary. Past it the model does not fit.
+# Prior log odds against each further direction, and each further independent signal. With them,
+# noise alone shows a source under 1% of the time.
+SOURCE_COST, SIGNAL_COST = 0.5, 2.0
+# The prior on powers: in decibels they scatter about a common level by Student's law, which
+# favours similar powers and still allows any.
+POWER_SPREAD_DB, POWER_DEGREES = 3.0, 10.0
+# A sensor's response may be off by a relative error of one of these variances. Up to the ordinary
+# one, 4 degrees and 0.5 dB, that is to be expected; past it the model does not fit.
 ORDINARY_ERROR = 0.008
-# Prior log odds, against a perfect array, of each of those variances.
+ERRORS = ORDINARY_ERROR * 2.0 ** np.arange(-9, 8)
 ERROR_COST = np.where(ERRORS <= ORDINARY_ERROR, 3.0, 13.0)
 
 
@@ -30,6 +33,12 @@ class Support(NamedTuple):
     cost: RealArray
     rank: IntArray
     error: RealArray
+
+
+def power_cost(squares: RealArray, n_sources: int) -> RealArray:
+    """Minus the log prior of powers, from their summed squared decibels about their mean."""
+    scatter = squares / (POWER_DEGREES * POWER_SPREAD_DB**2)
+    return (POWER_DEGREES + n_sources - 1) / 2 * np.log1p(scatter)
 
 
 def inflation(strength: RealArray, error: RealArray, n_sensors: int) -> RealArray:
@@ -42,15 +51,10 @@ def is_determined(k: int, rank: IntArray | int, n_sensors: int, n_angles: int) -
     return np.asarray((rank == k) | (k * (2 * rank + n_angles) < 2 * rank * n_sensors))
 
 
-def _occam(strength: RealArray, rank: IntArray, k: int, n_snapshots: int, sky: Sky) -> RealArray:
-    """The log of the prior's volume over the posterior's, for ``strength`` ``(..., k)``."""
-    signal = np.arange(k) < rank[..., None]
-    # Sources beyond the rank are coherent with others, and share the strongest signal.
-    per_source = np.where(signal, strength, strength[..., :1] / k)
-    angles = np.log1p(sky.size * (sky.slope**2 * per_source / np.pi) ** (sky.n_angles / 2))
-    mixing = (k - rank[..., None]) * signal * np.log1p(strength / k)
-    powers = rank**2 / 2 * math.log1p(n_snapshots / 4)
-    return (angles + mixing).sum(axis=-1) + powers + k * SOURCE_COST - math.lgamma(k + 1)
+def noise_alone(subspace: Subspace) -> Support:
+    """The support for no source at all."""
+    cost = subspace.n_snapshots * subspace.levels.shape[1] * np.log(subspace.levels.mean(axis=1))
+    return Support(cost, np.zeros(len(cost), int), np.zeros(len(cost)))
 
 
 def _profile(levels: RealArray, total: RealArray, n_sensors: int) -> tuple[RealArray, RealArray]:
@@ -60,40 +64,56 @@ def _profile(levels: RealArray, total: RealArray, n_sensors: int) -> tuple[RealA
     return np.cumsum(np.log(levels), axis=1) + left * np.log(noise), noise
 
 
-def noise_alone(subspace: Subspace, n_snapshots: int) -> Support:
-    """The support for no source at all."""
-    cost = n_snapshots * subspace.levels.shape[1] * np.log(subspace.levels.mean(axis=1))
-    return Support(cost, np.zeros(len(cost), int), np.zeros(len(cost)))
+def _angle_cost(strength: RealArray, sky: Sky) -> RealArray:
+    """The log of how many times each source's error bar fits into the sky, summed over sources."""
+    return np.log1p(sky.size * (sky.slope**2 * strength / np.pi) ** (sky.n_angles / 2)).sum(axis=-1)
 
 
-def weigh(subspace: Subspace, basis: ComplexArray, n_snapshots: int, sky: Sky) -> Support:
-    """The support for the k sources whose steering vectors span ``basis``, ``(B, M, k)``."""
-    n_sensors, k = basis.shape[1:]
-    items, ranks = np.arange(len(basis)), np.arange(1, k + 1)
-    total = subspace.levels.sum(axis=1)
+def _source_cost(
+    unmixing: ComplexArray, levels: RealArray, noise: RealArray, n_snapshots: int
+) -> tuple[RealArray, RealArray]:
+    """What the sources' powers and correlations cost, and the information on each one's angle."""
+    k, levels = levels.shape[1], np.maximum(levels, noise)
+    shares = np.abs(unmixing) ** 2
+    power, leakage = (shares * levels[:, None]).sum(axis=2), shares.sum(axis=2) * noise
+    # Nearly coherent sources fill only a thin corner of all possible correlation matrices.
+    coherence = np.log(power / levels).sum(axis=1) - 2 * np.linalg.slogdet(unmixing)[1]
+    spread = power_cost(k * np.var(10 * np.log10(power), axis=1), k)
+    cost = coherence + spread + k * SOURCE_COST - math.lgamma(k + 1)
+    return cost, information(power, leakage, n_snapshots)
 
-    # A perfect array: the exact likelihood, for each rank of the source covariance.
-    levels = np.linalg.eigvalsh(hermitian(basis) @ subspace.covariance @ basis)[:, ::-1]
-    levels = np.maximum(levels, LEAST_LEVEL)
+
+def weigh(subspace: Subspace, steering: ComplexArray, sky: Sky) -> Support:
+    """The support for the k sources with these steering vectors, ``(B, M, k)``."""
+    (size, n_sensors, k), n_snapshots = steering.shape, subspace.n_snapshots
+    items, ranks, total = np.arange(size), np.arange(1, k + 1), subspace.levels.sum(axis=1)
+    basis, triangle = np.linalg.qr(steering)
+    levels, vectors = np.linalg.eigh(hermitian(basis) @ subspace.covariance @ basis)
+    levels = np.maximum(levels[:, ::-1], LEAST_LEVEL)
     likelihood, noise = _profile(levels, total, n_sensors)
-    strength = information(levels[:, None], noise[..., None], n_snapshots)
-    perfect = n_snapshots * likelihood + _occam(strength, ranks, k, n_snapshots, sky)
-    perfect[(levels <= noise) | ~is_determined(k, ranks, n_sensors, sky.n_angles)] = np.inf
+    unmixing = np.linalg.solve(triangle + 1e-12 * np.eye(k), vectors[..., ::-1])
+    sources, sharpness = _source_cost(unmixing, levels, noise[:, -1:], n_snapshots)
+    # A source covariance of rank r has r (2 k - r) real parameters.
+    by_rank = ranks * ((2 * k - ranks) / 2 * math.log(4 + n_snapshots / 4) + SIGNAL_COST)
+    by_rank[~is_determined(k, ranks, n_sensors, sky.n_angles)] = np.inf
 
-    # An imperfect one: the signal eigenvectors may stray from the span, at a price for each error.
+    # A perfect array: the exact likelihood, for each rank.
+    perfect = n_snapshots * likelihood + by_rank + _angle_cost(sharpness, sky)[:, None]
+    perfect[levels <= noise] = np.inf
+
+    # An imperfect one, for each error: the signal eigenvectors may stray from the span.
     rank, levels = np.clip(subspace.clear_rank, 1, k), subspace.levels[:, :k]
     likelihood, noise = (x[items, rank - 1, None] for x in _profile(levels, total, n_sensors))
     strength = (information(levels, noise, n_snapshots) * (ranks <= rank[:, None]))[:, None]
     stray = 1 - (np.abs(subspace.vectors[:, :k].conj() @ basis) ** 2).sum(axis=2)[:, None]
     widened = inflation(strength, ERRORS[:, None], n_sensors)
-    misfit = strength * stray / widened + (n_sensors - rank)[:, None, None] * np.log(widened)
-    imperfect = n_snapshots * likelihood + misfit.sum(axis=2) + ERROR_COST
-    imperfect += _occam(strength / widened, rank[:, None], k, n_snapshots, sky)
-    imperfect[(subspace.clear_rank == 0) | ~is_determined(k, rank, n_sensors, sky.n_angles)] = (
-        np.inf
-    )
+    misfit = (strength * stray / widened + (n_sensors - k) * np.log(widened)).sum(axis=2)
+    blurred = sharpness[:, None] / inflation(sharpness[:, None], ERRORS[:, None], n_sensors)
+    imperfect = n_snapshots * likelihood + misfit + by_rank[rank - 1, None] + ERROR_COST
+    imperfect += _angle_cost(blurred, sky)
+    imperfect[subspace.clear_rank == 0] = np.inf
 
     costs = np.concatenate([perfect, imperfect], axis=1)
     best = costs.argmin(axis=1)
     error = np.concatenate([np.zeros(k), ERRORS])[best]
-    return Support(costs[items, best], np.where(best < k, best + 1, rank), error)
+    return Support(costs[items, best] + sources, np.where(best < k, best + 1, rank), error)

@@ -7,15 +7,13 @@ from blindarray.model.bound import cramer_rao_bound
 from blindarray.model.estimation import Fields
 from blindarray.model.likelihood import fit_powers
 from blindarray.model.types import ComplexArray, RealArray
-from blindarray.sml.decision import Verdict, decide, polish
+from blindarray.sml.decision import decide, polish
 from blindarray.sml.evidence import ORDINARY_ERROR, inflation, is_determined
-from blindarray.sml.guesses import TRIAL_LEVELS_DB, guess
+from blindarray.sml.guesses import guess
 from blindarray.sml.sky import Sky, sky_of
-from blindarray.sml.subspace import Subspace, decompose, information
+from blindarray.sml.subspace import decompose
 
 MOST_COUNTED = 16
-# Guesses are worked out on about this many numbers at a time, which keeps them in the cache.
-GUESS_NUMBERS = 2**16
 
 
 def report(
@@ -30,12 +28,12 @@ def report(
             f"{n_sources} sources have unknowns; take more snapshots or ask for fewer sources"
         )
     subspace = decompose(covariance, n_snapshots, most)
-    verdict = decide(subspace, n_snapshots, sky, most)
+    verdict = decide(subspace, sky, most, counting=n_sources is None)
     width, blank = n_sources or verdict.count.max(), 1.0 if n_sources else np.nan
     angles = [("azimuth", "std"), ("elevation", "elevation_std")][: sky.n_angles]
     fields = {
         "n_resolved": verdict.count,
-        "fits": (verdict.error <= ORDINARY_ERROR) & (subspace.clear_rank <= verdict.count),
+        "fits": (verdict.error <= ORDINARY_ERROR) & (subspace.certain_rank <= verdict.count),
         "noise_power": subspace.levels.mean(axis=1),
         "power": np.full((size, width), 0 * blank),
         "source_covariance": np.full((size, width, width), 0j * blank),
@@ -43,18 +41,16 @@ def report(
 
     for k in np.unique(verdict.count):
         items = np.flatnonzero(verdict.count == k)
-        part, own = subspace.take(items), Verdict(*(x[items] for x in verdict))  # type: ignore[arg-type]
+        part, own = subspace.take(items), verdict.take(items)
         towards = own.towards[:, :k]
         if k:
             exact = own.error == 0
-            towards[exact] = polish(
-                part.covariance[exact], towards[exact], own.rank[exact], n_snapshots, sky
-            )
+            towards[exact] = polish(part.take(exact), sky, towards[exact], own.rank[exact])
             resolved, towards = describe(part.covariance, n_snapshots, sky, towards, own.error)
             for name, values in resolved.items():
                 fields[name][items, *[slice(k)] * (values.ndim - 1)] = values
         if n_sources and k < n_sources:
-            guesses = _guesses(part, own, towards, fields["power"][items, :k], n_snapshots, sky)
+            guesses = guess(sky, part, own, towards, fields["power"][items, :k])
             for (name, _), values in zip(angles, guesses, strict=False):
                 fields[name][items, k:] = values
     return fields
@@ -66,7 +62,7 @@ def describe(
     """The fitted model with its error bars, and the directions, both strongest first."""
     array, k = sky.array, towards.shape[1]
     azimuth, elevation = sky.angles(towards)
-    azimuth = array.fold(azimuth)
+    azimuth = array.fold(azimuth, aliases=sky.n_angles == 1)
     sources, noise = fit_powers(array.steering(azimuth, elevation), covariance)
     power = sources.diagonal(axis1=1, axis2=2).real
     items, order = np.arange(len(power))[:, None], np.argsort(-power)
@@ -83,43 +79,5 @@ def describe(
     fields = {"azimuth": azimuth, "std": std[:, :k] * widening, "power": power}
     if height is not None:
         fields |= {"elevation": elevation, "elevation_std": std[:, k:] * widening}
-    return fields | {"source_covariance": sources, "noise_power": noise}, direction(
-        azimuth, elevation
-    )
-
-
-def _guesses(
-    subspace: Subspace,
-    verdict: Verdict,
-    towards: RealArray,
-    power: RealArray,
-    n_snapshots: int,
-    sky: Sky,
-) -> RealArray:
-    """Azimuths and elevations ``(2, B, missing)`` for captures that all resolved k sources."""
-    (size, k, _), n_sources, n_sensors = (
-        towards.shape,
-        verdict.towards.shape[1],
-        sky.array.n_sensors,
-    )
-    noise, signal = subspace.noise(verdict.rank), np.arange(n_sensors) < verdict.rank[:, None]
-    excess = (subspace.levels - noise) * signal
-    widened = inflation(
-        information(subspace.levels, noise, n_snapshots), verdict.error[:, None], n_sensors
-    )
-    # Beside coherent sources, a missing one would bend the signal eigenvectors, which then act as
-    # the snapshots. An independent one would show in the covariance, less the sensors' errors.
-    coherent = verdict.rank < k
-    levels = np.where(coherent[:, None], excess, subspace.levels - excess * (1 - 1 / widened))
-    sample = (subspace.vectors.swapaxes(1, 2) * levels[:, None]) @ subspace.vectors.conj()
-    count = np.where(coherent, verdict.rank, float(n_snapshots))
-
-    guesses = np.empty((2, size, n_sources - k))
-    at_once = max(1, GUESS_NUMBERS // (len(sky.points) * max(n_sensors, len(TRIAL_LEVELS_DB))))
-    for kind in (False, True):
-        alike = np.flatnonzero(coherent == kind)
-        for start in range(0, len(alike), at_once):
-            i = alike[start : start + at_once]
-            known = (towards[i], np.maximum(power[i], 1e-12), verdict.towards[i, 0])
-            guesses[:, i] = guess(sky, sample[i], count[i], *known, n_sources, kind)
-    return guesses
+    fields |= {"source_covariance": sources, "noise_power": noise}
+    return fields, direction(azimuth, elevation)

@@ -98,11 +98,13 @@ def grow(
     ranks: IntArray,
     parents: RealArray,
     enough: RealArray,
+    last: bool,
 ) -> tuple[RealArray, RealArray]:
     """Beams ``(B, BEAM, k, 3)`` and their misfits ``(B, BEAM)``, from beams of k - 1 directions.
 
     Only the first ``ranks[b]`` rows of a target count. The search of an item ends as soon as a set
-    has a misfit below ``enough[b]``, the level of the noise.
+    has a misfit below ``enough[b]``, the level of the noise. ``last`` says that k is the largest
+    size that will be tried.
     """
     k = parents.shape[2] + 1
     beams = np.zeros((len(targets), BEAM, k, 3))
@@ -110,7 +112,7 @@ def grow(
     for item in range(len(targets)):
         target, beam, misfit = targets[item, : ranks[item]], beams[item], misfits[item]
         # With fewer sources than the rank, a set is only a stepping stone: adding is enough.
-        n_moves = 1 if k == 1 else BEAM if k < ranks[item] else BEAM + 2 * k
+        n_moves = 1 if k == 1 else BEAM if k < ranks[item] and not last else BEAM + 2 * k
         move, rounds, before = 0, 0, np.inf
         while move < n_moves and misfit[0] > enough[item]:
             base, without, splitting = parents[item, 0], k, BEAM <= move < BEAM + k

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from blindarray.model.arrays import Array, direction
-from blindarray.model.types import IntArray, RealArray
+from blindarray.model.arrays import FLATNESS, Array, direction
+from blindarray.model.types import ComplexArray, IntArray, RealArray
 
 # Grid steps in beamwidths, with azimuth alone and with elevation. Refinement does the rest.
 STEP = {1: 0.1, 2: 0.3}
@@ -44,10 +44,16 @@ class Sky:
     responses: RealArray
     neighbours: IntArray
 
+    def steering(self, towards: RealArray) -> ComplexArray:
+        """Responses ``(..., M, k)`` about the array's centre, to unit vectors ``(..., k, 3)``."""
+        return np.exp(1j * (self.wavenumbers @ towards.swapaxes(-1, -2)))
+
     def angles(self, towards: RealArray) -> tuple[RealArray, RealArray]:
-        """Azimuth and elevation of unit vectors; a level array reports the upper half."""
-        x, y, z = np.moveaxis(towards, -1, 0)
-        return np.arctan2(y, x), np.arctan2(np.abs(z) if self.array.is_level else z, np.hypot(x, y))
+        """Azimuth and elevation of unit vectors, mirrored to the side that a flat array reports."""
+        if self.n_angles == 2 and (normal := self.array.normal) is not None:
+            towards = towards - 2 * np.minimum(towards @ normal, 0)[..., None] * normal
+        x, y, z = towards[..., 0], towards[..., 1], towards[..., 2]
+        return np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
 
 
 @lru_cache(maxsize=8)
@@ -59,12 +65,10 @@ def sky_of(array: Array, elevation: bool) -> Sky:
     step = min(STEP[n_angles] / array.aperture, COARSEST_STEP)
     start, size = array.field_of_view
     if elevation:
-        if array.is_line:
-            raise ValueError(
-                "elevation needs sensors that spread both ways when seen from above, "
-                "and these lie on a line"
-            )
-        size = 2 * np.pi if array.is_level else 4 * np.pi
+        spread, axes = np.linalg.eigh(array.centred.T @ array.centred)
+        if spread[1] < FLATNESS**2 * spread[2]:
+            raise ValueError("elevation needs a planar or solid array, and this one is a line")
+        size = 4 * np.pi if array.normal is None else 2 * np.pi
     count = int(np.ceil(size / step**n_angles))
     if count * array.n_sensors > MAX_GRID_NUMBERS:
         raise ValueError(
@@ -73,9 +77,12 @@ def sky_of(array: Array, elevation: bool) -> Sky:
         )
     # Half a step keeps the grid off the horizon and a line's ends, where refinement has no slope.
     share = (np.arange(count) + 0.5) / count
-    if elevation:  # a Fibonacci spiral from the zenith down
+    if elevation:  # a Fibonacci spiral from the array's normal down
         turns = np.pi * (3 - np.sqrt(5)) * np.arange(count)
         points = direction(turns, np.arcsin(1 - share * size / (2 * np.pi)))
+        points = points @ np.stack(
+            [axes[:, 2], axes[:, 1], axes[:, 0] if array.normal is None else array.normal]
+        )
     else:
         points = direction(start + size * share)
     wavenumbers = 2 * np.pi * array.centred

@@ -10,8 +10,8 @@ from blindarray.model.types import ComplexArray, IntArray, RealArray
 # Eigenvalues below this share of the mean, 100 dB down, are lost in the cost's rounding.
 LEAST_LEVEL = 1e-10
 # The largest of m noise eigenvalues gains 2 m nats, give or take a few times the cube root of m.
-# At the first margin about one noise capture in five passes, and at the second one in 300.
-POSSIBLE, CLEAR = -1.5, 2.5
+# These multiples mark a level as possibly, clearly and certainly signal.
+MARGINS = np.array([-1.5, 2.5, 8.0])
 # Sensors' noise powers differ, by this variance: 0.3 dB, as their gains do.
 NOISE_VARIANCE = 0.005
 
@@ -19,7 +19,7 @@ NOISE_VARIANCE = 0.005
 class Subspace(NamedTuple):
     """Covariances ``(B, M, M)`` with their ``levels``, largest first, and ``vectors`` as rows.
 
-    ``rank`` counts the levels that may be signal, at least 1, and ``clear_rank`` those that are.
+    ``rank`` counts the levels that may be signal, and is at least 1; the other two are stricter.
     """
 
     covariance: ComplexArray
@@ -27,10 +27,12 @@ class Subspace(NamedTuple):
     vectors: ComplexArray
     rank: IntArray
     clear_rank: IntArray
+    certain_rank: IntArray
+    n_snapshots: int
 
     def take(self, items: np.ndarray) -> "Subspace":
         """Part of the batch."""
-        return Subspace(*(part[items] for part in self))  # type: ignore[arg-type]
+        return Subspace._make([*(np.asarray(part)[items] for part in self[:-1]), self.n_snapshots])
 
     def noise(self, rank: IntArray) -> RealArray:
         """The mean of the levels past ``rank``, ``(B, 1)``."""
@@ -52,21 +54,26 @@ def decompose(covariance: ComplexArray, n_snapshots: int, most: int) -> Subspace
         vectors
     )
     levels, n_sensors = np.maximum(levels, floor)[:, ::-1], levels.shape[1]
-    rank = np.clip(_rank(levels, n_snapshots, POSSIBLE), 1, most)
+    trusted = n_snapshots / (
+        1 + (n_snapshots > n_sensors) * n_snapshots * NOISE_VARIANCE / n_sensors
+    )
+    rank, clear, certain = _ranks(levels, np.array([n_snapshots, trusted, trusted]))
     if n_snapshots <= most:  # every level may be signal, with none left to show the noise
         rank[:] = n_snapshots
-    trusted = n_snapshots / (1 + n_snapshots * NOISE_VARIANCE / n_sensors)
-    clear_rank = _rank(levels, n_snapshots if n_snapshots <= n_sensors else trusted, CLEAR)
-    return Subspace(covariance, levels, vectors.swapaxes(1, 2)[:, ::-1], rank, clear_rank)
+    rank = np.where(certain > most, clear, np.clip(rank, 1, most))
+    rows = vectors.swapaxes(1, 2)[:, ::-1]
+    return Subspace(covariance, levels, rows, rank, clear, certain, n_snapshots)
 
 
-def _rank(levels: RealArray, n_snapshots: float, margin: float) -> IntArray:
-    """The last level whose likelihood gain, as signal, is beyond that of noise's largest."""
-    size, length = sorted((levels.shape[1], n_snapshots))
-    levels = levels[:, : round(size)]
-    left = np.arange(levels.shape[1], 0, -1)
+def _ranks(levels: RealArray, n_snapshots: RealArray) -> IntArray:
+    """For each margin, the last level that gains more likelihood as signal than noise would."""
+    length = np.maximum(n_snapshots, levels.shape[1])[:, None, None]
+    levels = levels[:, : int(n_snapshots[0])]
+    left, index = np.arange(levels.shape[1], 0, -1), np.arange(levels.shape[1] - 1)
     pooled = left * np.log(np.cumsum(levels[:, ::-1], axis=1)[:, ::-1] / left)
-    index = np.arange(levels.shape[1] - 1)
     gain = (length - index) * (pooled[:, :-1] - np.log(levels[:, :-1]) - pooled[:, 1:])
-    passed = gain > 2 * left[:-1] + margin * np.cbrt(left[:-1])
-    return (passed * (index + 1)).max(axis=1, initial=0)
+    passed = gain > 2 * left[:-1] + MARGINS[:, None, None] * np.cbrt(left[:-1])
+    ranks = (passed * (index + 1)).max(axis=2, initial=0)
+    # The lenient margin is passed by chance too often to count anything but an unbroken run.
+    ranks[0] = np.cumprod(passed[0] | (index < ranks[1, :, None]), axis=1).sum(axis=1)
+    return ranks
