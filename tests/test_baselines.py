@@ -258,3 +258,12 @@ def test_a_batch_equals_its_items(method):
         alone = method(scene.snapshots[item], CIRCLE, 3)
         np.testing.assert_allclose(alone.azimuth, together.azimuth[item], atol=1e-6)
         assert alone.n_resolved == together.n_resolved[item]
+
+
+@pytest.mark.parametrize("method", SHARP)
+def test_a_duplicated_channel(method):
+    snapshots = capture()
+    snapshots[4] = snapshots[7]
+    found = method(snapshots, CIRCLE, 3)
+    assert worst(found) < 1.5
+    assert np.flatnonzero(found.dead_sensors).tolist() == [4, 7]

@@ -43,19 +43,21 @@ def assess(
     """
     n_sources, n_sensors = steering.shape[1:]
     spare = n_sensors - n_sources
-    distinct = (azimuth[:, :, None] == azimuth[:, None]).argmax(axis=2) == np.arange(n_sources)
-    rows = steering.conj() * distinct[:, :, None]
-    inverse = np.linalg.inv(rows @ rows.conj().mT + np.eye(n_sources) * (1e-12 * n_sensors))
+    rows = steering.conj()
+    # A repeat of the first angle gets no beam. The ridge keeps the matrix invertible without it.
+    rows[:, 1:][azimuth[:, 1:] == azimuth[:, :1]] = 0
+    gram = rows @ steering.mT
+    gram.reshape(len(gram), -1)[:, :: n_sources + 1] += 1e-12 * n_sensors
+    inverse = np.linalg.inv(gram)
     beams, noise_gain = inverse @ rows, inverse.diagonal(0, 1, 2).real
     heard = beams @ covariance
     level = np.vecdot(beams, heard).real / noise_gain
-    left = (levels.sum(axis=1) - np.vecdot(rows, heard).real.sum(axis=1))[:, None]
-    left = np.maximum(left, NOISE_FLOOR * spare)
+    explained = np.vecdot(rows.reshape(len(rows), -1), heard.reshape(len(rows), -1)).real
+    left = np.maximum(levels.sum(axis=1) - explained, NOISE_FLOOR * spare)[:, None]
 
-    noise = left / spare
-    if n_snapshots > n_sources:
-        noise = noise_floor(levels, n_sources, n_snapshots)[:, None]
-    leak = np.minimum(np.maximum(left - (spare - 1) * noise, noise), level.max(axis=1)[:, None])
+    is_short = n_snapshots <= n_sources
+    noise = left / spare if is_short else noise_floor(levels, n_sources, n_snapshots)[:, None]
+    leak = np.minimum(left - (spare - 1) * noise, level.max(axis=1, keepdims=True))
     resolved = level >= np.maximum(leak, left * (_threshold(n_snapshots, spare) / spare))
 
     power = np.maximum(level - noise, 0) * noise_gain * resolved

@@ -41,8 +41,9 @@ class Grid:
     def response(self, factor: ComplexArray) -> RealArray:
         r""":math:`\|F^H a\|^2` at every azimuth, from ``(..., M, R)`` to ``(..., G)``."""
         if self._table is None or factor.size < len(self._table):
-            beams = hermitian(factor) @ self.steering
-            return (beams.real**2 + beams.imag**2).sum(axis=-2)
+            parts = (hermitian(factor) @ self.steering).view(float)
+            squares = np.einsum("...rg,...rg->...g", parts, parts)
+            return squares[..., ::2] + squares[..., 1::2]
         # A Hermitian matrix holds M^2 real numbers, so one real product serves a whole batch.
         form = factor @ hermitian(factor)
         return (form.real + form.imag).reshape(*form.shape[:-2], -1) @ self._table
@@ -97,6 +98,8 @@ def _spectra(
 ) -> tuple[RealArray, RealArray]:
     levels, vectors = np.linalg.eigh(covariance)
     levels, size = np.maximum(levels, 0), max(1, _BLOCK // grid.steering.size)
+    if len(levels) <= size:
+        return levels, method(grid, levels, vectors, n_snapshots)
     blocks = [slice(start, start + size) for start in range(0, len(levels), size)]
     spectra = [method(grid, levels[block], vectors[block], n_snapshots) for block in blocks]
     return levels, np.concatenate(spectra)

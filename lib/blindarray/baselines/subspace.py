@@ -25,7 +25,7 @@ def _in_subspace(
     n_sources: int, grid: Grid, levels: RealArray, vectors: ComplexArray, n_snapshots: int
 ) -> RealArray:
     check_subspace(n_snapshots, n_sources)
-    return grid.response(vectors[..., -n_sources:] / np.sqrt(levels.shape[1]))
+    return grid.response(vectors[..., -n_sources:] * levels.shape[1] ** -0.5)
 
 
 def music(data: Data, array: Array, n_sources: int, *, n_grid: int | None = None) -> Directions:

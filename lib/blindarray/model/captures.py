@@ -1,6 +1,7 @@
 """What estimators accept, and the one place where it is checked."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NoReturn
 
 import numpy as np
@@ -68,6 +69,11 @@ def check_array(array: Array) -> None:
         raise TypeError(f"array must be a blindarray.Array, got {type(array).__name__}")
     if array.fault:
         raise ValueError(array.fault)
+
+
+@lru_cache(maxsize=4)
+def _undo_gains(array: Array) -> ComplexArray:
+    return 1 / np.outer(array.gains, array.gains.conj())
 
 
 class Captures:
@@ -146,10 +152,10 @@ class Captures:
             if not good.all():
                 self.refuse(start + int(good.argmin()), problem)
 
-        values, gains = self._values[start:stop], self.array.gains
+        values, n_sensors = self._values[start:stop], self.array.n_sensors
         with np.errstate(all="ignore"):
             raw = values if self._is_covariance else sample_covariance(values)
-            covariance = raw * (1 / (gains[:, None] * gains.conj()))
+            covariance = raw * _undo_gains(self.array)
         if not np.isfinite(covariance).all():
             require(~np.isnan(values).any(axis=(1, 2)), "contains NaN")
             require(np.isfinite(covariance).all(axis=(1, 2)), "contains infinity, or overflows")
@@ -158,20 +164,21 @@ class Captures:
             require(_is_hermitian(covariance), "is not Hermitian, so it is not a covariance")
             levels = np.linalg.eigvalsh(covariance)
             require(levels[:, 0] >= -1e-3 * levels[:, -1], "has a negative eigenvalue")
-        scale = power.sum(axis=1) / len(gains)
+        scale = power.sum(axis=1) / n_sensors
         require(scale > 0, "is all zeros")
-        dead = power <= SILENCE * np.sort(power, axis=1)[:, len(gains) // 2, None]
-        return covariance / scale[:, None, None], scale, dead | self._copies(raw, dead)
+        dead = power <= SILENCE * np.sort(power, axis=1)[:, n_sensors // 2, None]
+        return covariance / scale[:, None, None], scale, self._with_copies(raw, dead)
 
-    def _copies(self, covariance: ComplexArray, dead: BoolArray) -> BoolArray:
-        """Channels that repeat another, noise and all. Either could be the true one."""
+    def _with_copies(self, covariance: ComplexArray, dead: BoolArray) -> BoolArray:
+        """Add the channels that repeat another, noise and all: either could be the true one."""
         power = covariance.diagonal(axis1=1, axis2=2).real
         twins = covariance.real >= (0.5 - 1e-13) * (power[:, :, None] + power[:, None, :])
+        if np.count_nonzero(twins) == dead.size:  # each channel matches only itself
+            return dead
         copies = (twins.sum(axis=2) > 1) & ~dead
-        if copies.any():
-            for item in np.flatnonzero(copies.any(axis=1)):
-                # Without noise, symmetry alone can make two sensors agree. The rank tells.
-                distinct = len(np.unique(twins[item, ~dead[item]], axis=0))
-                rank = np.linalg.matrix_rank(covariance[item], rtol=1e-12, hermitian=True)
-                copies[item] &= rank >= max(2, min(distinct, self.n_snapshots))
-        return copies
+        for item in np.flatnonzero(copies.any(axis=1)):
+            # Without noise, symmetry alone can make two sensors agree. The rank tells.
+            distinct = len(np.unique(twins[item, ~dead[item]], axis=0))
+            rank = np.linalg.matrix_rank(covariance[item], rtol=1e-12, hermitian=True)
+            copies[item] &= rank >= max(2, min(distinct, self.n_snapshots))
+        return dead | copies
