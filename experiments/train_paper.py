@@ -19,7 +19,7 @@ MODELS = {
     "paper-diag-cov": {"source_covariance": "diagonal", "loss": "covariance"},
 }
 EXACT = {"steps": 160_000, "batch_size": 256, "learning_rate": 1e-4, "plain_adam": True}
-QUICK_FULL = {"steps": 90_000, "batch_size": 64, "learning_rate": 5e-4}
+QUICK_FULL = {"steps": 120_000, "batch_size": 64, "learning_rate": 5e-4}
 QUICK_DIAGONAL = {"steps": 15_000, "batch_size": 64, "learning_rate": 2e-4}
 
 

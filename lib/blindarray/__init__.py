@@ -14,4 +14,6 @@ from blindarray.model.metrics import angle_errors, rmspe
 from blindarray.model.result import Directions
 from blindarray.model.signals import Scene, simulate, stream
 from blindarray.recordings.files import read_recording
+from blindarray.sml.calibration import calibrate
 from blindarray.sml.locate import locate, maximum_likelihood
+from blindarray.sml.wideband import locate_wideband

@@ -1,1 +1,127 @@
-from blindarray.mbd.paper_encoder import PaperEncoder as CompactEncoder
+"""The compact encoder: a small network that places sources one by one, guided by the physics.
+
+At each stage it is offered a few moves: a new source on a peak of what is left unexplained, or an
+old one split in two. It picks one, then steers a few refining steps. Training tries every move
+through the decoder, and the loss says which was best. No label is involved.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from blindarray.mbd.decoder import Encoding, Latent
+from blindarray.mbd.probes import N_FEATURES, Probe, View, look, peaks, probe, slope
+from blindarray.model.arrays import Array
+
+WIDTH = 64
+N_PEAKS, N_STEPS, N_SECOND_LOOKS = 2, 2, 2
+# A source is split this many beamwidths to either side.
+SPLIT = 0.25
+# In training, a move counts as better than another by the likelihood of this many snapshots.
+SHARPNESS = 10.0
+
+
+class CompactEncoder(nn.Module):
+    """Covariances to :class:`Latent`, for any array and number of sources."""
+
+    steps, learning_rate, batch_size = 2000, 3e-3, 64
+
+    def __init__(self, array: Array, n_sources: int, diagonal: bool) -> None:
+        super().__init__()
+        self.n_sources, self.diagonal = n_sources, diagonal
+        self.grid = array.grid(max(48, math.ceil(8 * array.aperture * array.field_of_view[1])))
+        # One set of weights serves every source, stage and step.
+        self.own = nn.Sequential(
+            nn.Linear(N_FEATURES + 3, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH)
+        )
+        self.joint = nn.Sequential(
+            nn.SiLU(), nn.Linear(2 * WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()
+        )
+        # Two step sizes, an amplitude, the noise and a score.
+        self.head = nn.Linear(WIDTH, 5)
+
+    def forward(
+        self, sample: Tensor, positions: Tensor, loss: Callable[[Latent], Tensor] | None = None
+    ) -> Encoding:
+        """Encode covariances ``(B, M, M)``. Given a ``loss``, also try the moves not taken."""
+        view, size = look(sample, self.n_sources), len(sample)
+        grid, items = positions.new_tensor(self.grid), torch.arange(size, device=sample.device)
+        base, regret = positions.new_zeros(size, 0), positions.new_zeros(())
+        latents: list[Latent] = []
+        held: Probe
+        for stage in range(self.n_sources + min(N_SECOND_LOOKS, self.n_sources - 1)):
+            dropped, again = None, stage >= self.n_sources
+            if again:  # take out the least useful source, then the next least
+                order = held.worth.argsort(1).roll(self.n_sources - stage, 1)
+                dropped, base = held.azimuth.gather(1, order).split([1, self.n_sources - 1], 1)
+            moves, notes = _moves(view, positions, base, dropped, grid)
+            views = view.repeat(len(moves) // size)
+            offers = probe(views, positions, moves)
+            scores = self._think(offers, notes)[..., 4].sum(1).view(-1, size)
+            if loss:
+                with torch.no_grad():
+                    cost = loss(self._refine(views, positions, offers)[0][-1]).view(-1, size)
+                    if again:
+                        kept = self._latent(view, held, self._think(held), held.azimuth)
+                        cost = cost.minimum(loss(kept))
+                merit = scores.log_softmax(0) - SHARPNESS * (cost - cost.amin(0))
+                regret = regret - merit.logsumexp(0).mean()
+
+            chosen = Probe._make(part[scores.argmax(0) * size + items] for part in offers)
+            path, moved = self._refine(view, positions, chosen)
+            if again:  # a second look is kept only if it explains more
+                pick = items + size * (moved.misfit < held.misfit)
+                moved = Probe._make(torch.cat(pair)[pick] for pair in zip(held, moved, strict=True))
+            held, base, latents = moved, moved.azimuth, latents + path
+        return Encoding(latents + self._refine(view, positions, held)[0], regret)
+
+    def _think(self, seen: Probe, notes: Tensor | None = None) -> Tensor:
+        """The network proper: outputs ``(B, k, 5)`` for each source, given the others."""
+        blank = seen.features.new_zeros(*seen.worth.shape, 3)
+        own = self.own(torch.cat([seen.features, blank if notes is None else notes], 2))
+        together = torch.cat([own, own.amax(1, keepdim=True).expand_as(own)], 2)
+        return self.head(self.joint(together)).double()
+
+    def _refine(self, view: View, positions: Tensor, seen: Probe) -> tuple[list[Latent], Probe]:
+        """Take a few steps downhill: the latent after each, and the probe at the end."""
+        latents, outputs = [], self._think(seen)
+        for _ in range(N_STEPS):
+            azimuth = seen.azimuth + (seen.steps * outputs[..., :2]).sum(2)
+            seen = probe(view, positions, azimuth.detach())
+            outputs = self._think(seen)
+            latents.append(self._latent(view, seen, outputs, azimuth))
+        return latents, seen
+
+    def _latent(self, view: View, seen: Probe, outputs: Tensor, azimuth: Tensor) -> Latent:
+        """Least-squares powers, corrected by the network; sources not yet placed have none."""
+        n_sensors, spare = view.target.shape[1], self.n_sources - azimuth.shape[1]
+        scale = (view.noise * (1 + 1 / view.excess)).sqrt()[:, None]
+        factor = seen.amplitudes * scale * (2 * outputs[..., 2:3].sigmoid())
+        factor = functional.pad(factor, (0, 0, 0, spare))
+        if self.diagonal:
+            factor = torch.diag_embed(torch.linalg.vector_norm(factor, dim=2)) + 0j
+        noise = view.noise[:, 0] * (1 + seen.misfit / n_sensors) * outputs[..., 3].mean(1).exp()
+        return Latent(functional.pad(azimuth, (0, spare)), factor, noise)
+
+
+def _moves(
+    view: View, positions: Tensor, base: Tensor, dropped: Tensor | None, grid: Tensor
+) -> tuple[Tensor, Tensor]:
+    """C ways to add a source to ``base``, ``(C B, k + 1)``, and three notes for the network.
+
+    The notes mark a new source, the halves of a split, and a return to where one was just dropped.
+    """
+    (size, k), rate = base.shape, slope(positions)
+    moves = torch.cat([base, base.new_zeros(size, 1)], 1).repeat(N_PEAKS + k, 1, 1)
+    notes = torch.zeros(*moves.shape, 3, device=base.device)
+    moves[:N_PEAKS, :, k] = peaks(view, positions, base, grid, N_PEAKS).T
+    notes[:N_PEAKS, :, k, 0] = 1
+    for source, (move, note) in enumerate(zip(moves[N_PEAKS:], notes[N_PEAKS:], strict=True)):
+        move[:, source], move[:, k] = base[:, source] - SPLIT / rate, base[:, source] + SPLIT / rate
+        note[:, [source, k], 1] = 1
+    if dropped is not None:
+        notes[..., 2] = 2 * (rate**2 * ((moves - dropped).cos() - 1)).exp() - 1
+    return moves.flatten(0, 1), notes.flatten(0, 1)

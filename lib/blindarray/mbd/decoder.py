@@ -31,6 +31,16 @@ class Latent(NamedTuple):
     noise_power: Tensor
 
 
+class Encoding(NamedTuple):
+    """An encoder's ``latents``, stage by stage, of which the last is its answer.
+
+    ``regret`` is a loss for the discrete choices that it made on the way, if it made any.
+    """
+
+    latents: list[Latent]
+    regret: Tensor
+
+
 def phases(positions: Tensor, azimuth: Tensor) -> Tensor:
     """Phase ``(..., M, K)`` at positions ``(M, 2 or 3)``, in wavelengths, of waves ``(..., K)``."""
     cosine, sine = azimuth.cos()[..., None, :], azimuth.sin()[..., None, :]

@@ -21,6 +21,8 @@ from blindarray.model.types import ComplexArray
 ENCODERS = {"compact": CompactEncoder, "paper": PaperEncoder}
 PRETRAINED = ("compact", "paper-full-ml", "paper-diag-ml", "paper-diag-cov")
 DEFAULT_DESIGN = {"encoder": "compact", "source_covariance": "full", "loss": "likelihood"}
+# A source is idle below both this many standard errors of the noise, and this share of the strongest.
+IDLE_LEVEL, IDLE_SHARE = 15.0, 0.05
 _CHOICES = {"encoder": ENCODERS, "source_covariance": ("full", "diagonal"), "loss": LOSSES}
 
 
@@ -69,9 +71,9 @@ class Model(nn.Module):
         device = next(self.parameters()).device
         return torch.tensor(covariance, device=device), torch.tensor(array.centred, device=device)
 
-    def forward(self, sample: Tensor, positions: Tensor) -> list[Latent]:
-        """The latent after each stage of the encoder; the last is its answer."""
-        return self.encoder(sample, positions)
+    def forward(self, sample: Tensor, positions: Tensor) -> Latent:
+        """The latent for covariances of unit mean power; differentiable in the weights."""
+        return self.encoder(sample, positions).latents[-1]
 
     def locate(self, data: Data) -> Directions:
         """Angles, source covariance and noise power, from one pass through the encoder."""
@@ -79,10 +81,16 @@ class Model(nn.Module):
 
     def _kernel(self, covariance: ComplexArray, n_snapshots: int, array: Array) -> Fields:
         with torch.inference_mode():
-            latent = self(*self.inputs(covariance, array))[-1]
+            latent = self(*self.inputs(covariance, array))
         azimuth, factor, noise_power = (part.cpu().numpy() for part in latent)
         power = (np.abs(factor) ** 2).sum(axis=-1)
         order = np.arange(len(power))[:, None], np.argsort(-power)
+        if isinstance(self.encoder, CompactEncoder):
+            # A source with nothing to explain lands on noise. It is likelier to have merged with
+            # another, so it is reported on the strongest.
+            unseen = IDLE_LEVEL * noise_power / (array.n_sensors * np.sqrt(n_snapshots))
+            idle = power < np.minimum(unseen, IDLE_SHARE * power.max(axis=1))[:, None]
+            azimuth = np.where(idle, azimuth[order][:, :1], azimuth)
         # The decoder's phases refer to the array's centre, and a result's to the origin.
         shift = direction(azimuth) @ array.positions.mean(axis=0) / array.wavelength
         factor = (factor * np.exp(-2j * np.pi * shift)[..., None])[order]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from blindarray.mbd.decoder import Latent
+from blindarray.mbd.decoder import Encoding, Latent
 from blindarray.model.arrays import Array
 
 CHANNELS = (2, 64, 128, 256, 512)
@@ -41,8 +41,8 @@ class PaperEncoder(nn.Module):
             if not diagonal:
                 self.powers.bias[1:] = torch.eye(n_sources).flatten() / (2 * n_sources) ** 0.5
 
-    def forward(self, sample: Tensor, positions: Tensor) -> list[Latent]:
-        """One latent for covariances ``(B, M, M)``. The network never sees the positions."""
+    def forward(self, sample: Tensor, positions: Tensor, loss: object = None) -> Encoding:
+        """One latent for covariances ``(B, M, M)``. It needs neither positions nor a loss."""
         spare = self.side - sample.shape[-1]
         parts = functional.pad(torch.view_as_real(sample).float(), (0, 0, 0, spare, 0, spare))
         image = parts.permute(0, 3, 1, 2)
@@ -59,8 +59,8 @@ class PaperEncoder(nn.Module):
         if self.diagonal:
             shares = outputs.log_softmax(-1)
             factor = torch.diag_embed((shares[:, 1:] / 2).exp()) + 0j
-            return [Latent(azimuth, factor, shares[:, 0].exp())]
-        # K x K real numbers fill L: real parts from the lower triangle, imaginary from the upper.
-        square = outputs[:, 1:].unflatten(-1, (self.n_sources, self.n_sources))
-        factor = torch.complex(square.tril(), square.mT.tril(-1))
-        return [Latent(azimuth, factor, outputs[:, 0].exp())]
+            log_noise = shares[:, 0]
+        else:  # K x K numbers fill L: the lower triangle is its real part, the upper its imaginary
+            square = outputs[:, 1:].unflatten(-1, (self.n_sources, self.n_sources))
+            factor, log_noise = torch.complex(square.tril(), square.mT.tril(-1)), outputs[:, 0]
+        return Encoding([Latent(azimuth, factor, log_noise.exp())], outputs.new_zeros(()))

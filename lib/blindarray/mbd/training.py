@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from blindarray.mbd import storage
 from blindarray.mbd.decoder import LOSSES, Latent
 from blindarray.mbd.model import Model
 from blindarray.model.arrays import Array
-from blindarray.model.captures import Captures, Data, check_source_count
+from blindarray.model.captures import Captures, Covariance, Data, check_source_count
 from blindarray.model.types import ComplexArray, Seed
 
 CHECKPOINT_SECONDS = 20.0
@@ -88,6 +89,9 @@ def train(
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise ValueError(f"device is {device!r}, but this torch finds no CUDA device")
     run = {"steps": 0, "learning_rate": learning_rate, "plain_adam": plain_adam, "seed": seed}
+    if checkpoint and not isinstance(captures, Iterator):
+        values = captures.matrix if isinstance(captures, Covariance) else captures
+        run["captures"] = zlib.crc32(np.ascontiguousarray(values).data)
     model.recipe.append(run)
     optimiser = torch.optim.Adam(model.to(device).parameters(), learning_rate, fused=True)
     if checkpoint and Path(checkpoint).exists():
@@ -120,12 +124,17 @@ def train(
 
 def _backpropagate(model: Model, sample: Tensor, positions: Tensor, clip: bool) -> float:
     """Set the gradients for one batch, with a loss at each stage, and return the last stage's."""
-    stages = model(sample, positions)
+
+    def loss(latent: Latent) -> Tensor:
+        copies = len(latent.azimuth) // len(sample)
+        return LOSSES[model.design["loss"]](latent, positions, sample.repeat(copies, 1, 1))
+
+    stages, regret = model.encoder(sample, positions, loss)
     latent = Latent(*(torch.cat(parts) for parts in zip(*stages, strict=True)))
     # Cutting the graph at the latent gives each capture's own gradient, which can then be limited:
     # at high SNR a near miss would otherwise drown out the rest of the batch.
     free = Latent(*(part.detach().requires_grad_() for part in latent))
-    cost = LOSSES[model.design["loss"]](free, positions, sample.repeat(len(stages), 1, 1))
+    cost = loss(free)
     if not cost.isfinite().all():
         raise FloatingPointError("the loss is no longer finite; lower learning_rate")
     gradients = torch.autograd.grad(cost.mean(), free, materialize_grads=True)
@@ -133,7 +142,8 @@ def _backpropagate(model: Model, sample: Tensor, positions: Tensor, clip: bool) 
         pull = torch.cat([g.reshape(len(g), -1).abs() for g in gradients[:2]], 1).norm(dim=1)
         weight = 1 / torch.maximum(pull, CLIP * pull.median()).clamp_min(1e-30) / len(pull)
         gradients = tuple(g * weight.view(-1, *[1] * (g.ndim - 1)) for g in gradients)
-    torch.autograd.backward(latent, gradients)
+    push = sum((part * g.conj()).real.sum() for part, g in zip(latent, gradients, strict=True))
+    (push + regret).backward()
     return cost[-len(sample) :].mean().item()
 
 
@@ -188,7 +198,10 @@ def _resume(path: str | os.PathLike[str], model: Model, optimiser: torch.optim.O
     for name in ("array", "n_sources", "design"):
         if stored[name] != own[name]:
             raise ValueError(f"the checkpoint {path} is for another {name}; choose another file")
-    if stored["recipe"][:-1] != own["recipe"][:-1] or "adam/0/step" not in tensors:
+    theirs, ours = (
+        (*x["recipe"][:-1], [run.get("captures") for run in x["recipe"]]) for x in (stored, own)
+    )
+    if "adam/0/step" not in tensors or theirs != ours:
         raise ValueError(f"{path} is not a checkpoint of this training; choose another file")
     model.load_state_dict({name: tensors[name] for name in model.state_dict()})
     model.recipe[-1] |= {k: stored["recipe"][-1][k] for k in ("steps", "seed", "batch_size")}

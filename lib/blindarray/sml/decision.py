@@ -9,10 +9,13 @@ from blindarray.model.likelihood import concentrated_likelihood, trace
 from blindarray.model.types import ComplexArray, IntArray, RealArray
 from blindarray.sml import evidence
 from blindarray.sml.refinement import refine_batch
-from blindarray.sml.search import BEAM, grow
+from blindarray.sml.search import grow
 from blindarray.sml.sky import Sky
 from blindarray.sml.subspace import LEAST_LEVEL, Subspace, decompose, information
 
+# How many rival sets are kept at each size. A wider beam helps only where the target is a rough
+# guide to the likelihood.
+BEAM, WIDE_BEAM = 3, 8
 # The search ends after this many sizes in a row bring no gain; later if nothing fits yet.
 PATIENCE, PATIENCE_WITHOUT_FIT = 2, 4
 POLISHING_ROUNDS = 3
@@ -40,40 +43,46 @@ class Verdict(NamedTuple):
 
 def decide(subspace: Subspace, sky: Sky, most: int, counting: bool) -> Verdict:
     """The best supported set of at most ``most`` directions."""
-    best = _climb(subspace, sky, most, counting, np.zeros(len(subspace.rank)))
+    size = len(subspace.rank)
+    best = Verdict(np.zeros(size, int), np.zeros((size, most, 3)), *evidence.noise_alone(subspace))
+    crowded = subspace.certain_rank > most
+    _climb(best, np.flatnonzero(~crowded), subspace, sky, counting)
     # Sensor errors spoil the strong eigenvectors most, so where they show, weigh those less.
-    again = np.flatnonzero((best.error > 0) & (subspace.rank > 1) & (subspace.rank <= most))
-    if len(again):
-        error = np.minimum(best.error[again], evidence.ORDINARY_ERROR)
-        second = _climb(subspace.take(again), sky, most, counting, error)
-        better = second.cost < best.cost[again]
-        for own, other in zip(best, second, strict=True):
-            own[again[better]] = other[better]
+    _climb(best, np.flatnonzero((best.error > 0) & (subspace.rank > 1)), subspace, sky, counting)
+    if crowded.any():
+        # More signals than sources: there is nothing to decide, and plain power finds the strongest.
+        part = subspace.take(crowded)
+        excess = part.n_snapshots * np.maximum(part.levels / part.noise(part.rank) - 1, 0)
+        targets = part.vectors * np.sqrt(excess)[..., None]
+        best.count[crowded] = most
+        best.towards[crowded] = towards = _likeliest(
+            part, sky, targets, (excess > 0).sum(axis=1), most
+        )
+        _, best.rank[crowded], best.error[crowded] = evidence.weigh(
+            part, sky.steering(towards), sky
+        )
     return best
 
 
-def _climb(subspace: Subspace, sky: Sky, most: int, counting: bool, error: RealArray) -> Verdict:
-    size, n_sensors = subspace.levels.shape
-    best = Verdict(np.zeros(size, int), np.zeros((size, most, 3)), *evidence.noise_alone(subspace))
-    targets, active = _targets(subspace, error, most), np.arange(size)
-    beams = np.zeros((size, BEAM, 0, 3))
+def _climb(best: Verdict, active: IntArray, subspace: Subspace, sky: Sky, counting: bool) -> None:
+    """Try each size in turn on the ``active`` captures, until more sources cannot help."""
+    if not len(active):
+        return
+    subspace, most, n_sensors = subspace.take(active), best.towards.shape[1], sky.array.n_sensors
+    targets = targets_of(subspace, np.minimum(best.error[active], evidence.ORDINARY_ERROR))
+    beams = np.zeros((len(active), BEAM, 0, 3))
     for k in range(1, most + 1):
         # What noise leaves of the target is a Gamma variable of this shape.
         shape = np.maximum(subspace.rank * (n_sensors - k) - k * sky.n_angles / 2, 0.5)
         enough = np.where(k >= subspace.rank, shape + np.sqrt(shape), 0.0)
         # A line's two ends look alike, so a set that is good enough may still have the wrong one.
         hurry = enough * (sky.array.alias_period > 2.2)
-        beams, misfits = _grow(sky, targets[active], subspace.rank, beams, hurry, k == most)
-        if k == most and (crowded := np.flatnonzero(subspace.rank > most)).size:
-            # Power is only a rough guide, so the exact likelihood chooses among the rivals.
-            steering, sample = sky.steering(beams[crowded]), subspace.covariance[crowded, None]
-            cost = concentrated_likelihood(steering, sample)
-            choice = np.where(np.isfinite(misfits[crowded]), cost, np.inf).argmin(axis=1)
-            beams[crowded, 0] = beams[crowded, choice]
+        beams, misfits = _grow(sky, targets, subspace.rank, beams, hurry)
         if k == 1:
-            best.towards[:, 0] = beams[:, 0, 0]
+            empty = best.count[active] == 0
+            best.towards[active[empty], 0] = beams[empty, 0, 0]
         # Fewer sources than there are certain signals cannot win, so they are not weighed.
-        rivals = (k >= np.minimum(subspace.certain_rank, most)) & np.isfinite(misfits[:, 0])
+        rivals = (k >= subspace.certain_rank) & np.isfinite(misfits[:, 0])
         if rivals.any():
             _challenge(best, active[rivals], subspace.take(rivals), sky, beams[rivals, 0], counting)
 
@@ -82,11 +91,11 @@ def _climb(subspace: Subspace, sky: Sky, most: int, counting: bool, error: RealA
         going = (misfits[:, 0] > enough) & (idle < np.where(unfit, PATIENCE_WITHOUT_FIT, PATIENCE))
         if counting:  # past (M + rank) / 2 sources, other sets can give the very same data
             going &= 2 * (k + 1) < n_sensors + subspace.rank
+        if k == most or not going.any():
+            return
         if not going.all():
-            if not going.any():
-                break
-            active, beams, subspace = active[going], beams[going], subspace.take(going)
-    return best
+            active, beams, targets = active[going], beams[going], targets[going]
+            subspace = subspace.take(going)
 
 
 def _challenge(
@@ -106,28 +115,30 @@ def _challenge(
     best.cost[items], best.rank[items], best.error[items] = cost[wins], rank[wins], error[wins]
 
 
-def _targets(subspace: Subspace, error: RealArray, most: int) -> ComplexArray:
+def targets_of(subspace: Subspace, error: RealArray) -> ComplexArray:
     """The signal eigenvectors, weighted so that what a set leaves of them is its cost in nats."""
     levels, n_sensors = subspace.levels[:, : subspace.rank.max()], subspace.levels.shape[1]
-    noise = subspace.noise(subspace.rank)
-    strength = information(levels, noise, subspace.n_snapshots)
+    strength = information(levels, subspace.noise(subspace.rank), subspace.n_snapshots)
     weight = strength / evidence.inflation(strength, error[:, None], n_sensors)
-    # With more signals than sources asked for, plain power is the weight that finds the strongest.
-    power = subspace.n_snapshots * np.maximum(levels / noise - 1, 0)
-    weight = np.where(subspace.rank[:, None] > most, power, weight)
     return subspace.vectors[:, : levels.shape[1]] * np.sqrt(weight)[..., None]
 
 
 def _grow(
-    sky: Sky,
-    targets: ComplexArray,
-    ranks: IntArray,
-    beams: RealArray,
-    enough: RealArray,
-    last: bool,
+    sky: Sky, targets: ComplexArray, ranks: IntArray, beams: RealArray, enough: RealArray
 ) -> tuple[RealArray, RealArray]:
     grid = (sky.wavenumbers, sky.points, sky.responses, sky.neighbours, sky.n_angles, sky.step)
-    return grow(*grid, np.ascontiguousarray(targets), ranks, beams, enough, last)
+    return grow(*grid, np.ascontiguousarray(targets), ranks, beams, enough)
+
+
+def _likeliest(
+    subspace: Subspace, sky: Sky, targets: ComplexArray, ranks: IntArray, k: int
+) -> RealArray:
+    """Search for k directions with a wide beam, and let the exact likelihood choose among them."""
+    beams = np.zeros((len(ranks), WIDE_BEAM, 0, 3))
+    for _ in range(k):
+        beams, misfits = _grow(sky, targets, ranks, beams, np.zeros(len(ranks)))
+    cost = concentrated_likelihood(sky.steering(beams), subspace.covariance[:, None])
+    return beams[np.arange(len(ranks)), np.where(np.isfinite(misfits), cost, np.inf).argmin(axis=1)]
 
 
 def polish(subspace: Subspace, sky: Sky, towards: RealArray, rank: IntArray) -> RealArray:
@@ -154,8 +165,7 @@ def optimum(covariance: ComplexArray, n_snapshots: int, sky: Sky, k: int) -> Rea
     """The k directions of highest likelihood, ``(B, k, 3)``, whether or not the data supports k."""
     subspace = decompose(covariance, n_snapshots, k)
     subspace.rank[:] = min(k, n_snapshots)
-    nothing = np.zeros(len(covariance))
-    targets, beams = _targets(subspace, nothing, k), np.zeros((len(nothing), BEAM, 0, 3))
-    for _ in range(k):
-        beams, _ = _grow(sky, targets, subspace.rank, beams, nothing, False)
-    return polish(subspace, sky, beams[:, 0], subspace.rank)
+    targets = targets_of(subspace, np.zeros(len(covariance)))
+    return polish(
+        subspace, sky, _likeliest(subspace, sky, targets, subspace.rank, k), subspace.rank
+    )

@@ -8,8 +8,6 @@ import numpy as np
 from blindarray.model.types import ComplexArray, IntArray, RealArray
 from blindarray.sml.refinement import compiled, fit, refine, turn
 
-# How many rival sets are kept at each size. A wider beam finds nothing more.
-BEAM = 3
 SLACK = 1e-4
 # At most this many rounds of dropping each source and looking for it again.
 ROUNDS = 3
@@ -71,11 +69,26 @@ def _joined(towards: RealArray, without: int, extra: RealArray) -> RealArray:
 
 
 @compiled
-def _keep(beam: RealArray, misfits: RealArray, towards: RealArray, misfit: float) -> None:
-    """Put a set in its place in the sorted beam, unless it is already there."""
+def _is_same(first: RealArray, second: RealArray, step: float) -> bool:
+    """Whether each direction of either set is well within a grid step of one in the other."""
+    for one, other in ((first, second), (second, first)):
+        for x in one:
+            nearest = -1.0
+            for y in other:
+                nearest = max(nearest, x[0] * y[0] + x[1] * y[1] + x[2] * y[2])
+            if nearest < 1 - step**2 / 8:
+                return False
+    return True
+
+
+@compiled
+def _keep(
+    beam: RealArray, misfits: RealArray, towards: RealArray, misfit: float, step: float
+) -> None:
+    """Put a set in its place in the sorted beam, in place of its twin if it has one."""
     last = len(misfits) - 1
     for rank in range(last, -1, -1):
-        if abs(misfits[rank] - misfit) < 20 * SLACK * (misfit + 1):
+        if _is_same(beam[rank], towards, step):
             last = rank
     for rank in range(last, -1, -1):
         if misfit < misfits[rank]:
@@ -98,44 +111,44 @@ def grow(
     ranks: IntArray,
     parents: RealArray,
     enough: RealArray,
-    last: bool,
 ) -> tuple[RealArray, RealArray]:
-    """Beams ``(B, BEAM, k, 3)`` and their misfits ``(B, BEAM)``, from beams of k - 1 directions.
+    """Beams ``(B, W, k, 3)`` of W rival sets and their misfits ``(B, W)``, from those of k - 1.
 
     Only the first ``ranks[b]`` rows of a target count. The search of an item ends as soon as a set
-    has a misfit below ``enough[b]``, the level of the noise. ``last`` says that k is the largest
-    size that will be tried.
+    has a misfit below ``enough[b]``, the level of the noise.
     """
-    k = parents.shape[2] + 1
-    beams = np.zeros((len(targets), BEAM, k, 3))
-    misfits = np.full((len(targets), BEAM), np.inf)
+    width, k = parents.shape[1], parents.shape[2] + 1
+    beams = np.zeros((len(targets), width, k, 3))
+    misfits = np.full((len(targets), width), np.inf)
     for item in range(len(targets)):
         target, beam, misfit = targets[item, : ranks[item]], beams[item], misfits[item]
         # With fewer sources than the rank, a set is only a stepping stone: adding is enough.
-        n_moves = 1 if k == 1 else BEAM if k < ranks[item] and not last else BEAM + 2 * k
+        n_moves = 1 if k == 1 else width if k < ranks[item] else width + 2 * k
         move, rounds, before = 0, 0, np.inf
         while move < n_moves and misfit[0] > enough[item]:
-            base, without, splitting = parents[item, 0], k, BEAM <= move < BEAM + k
-            if move < BEAM:  # add a source to each rival
+            base, without, splitting = parents[item, 0], k, width <= move < width + k
+            if move < width:  # add a source to each rival
                 base = parents[item, move]
             elif not splitting:  # drop one from the best set, and look for it again
-                base, without = beam[0].copy(), move - BEAM - k
+                base, without = beam[0].copy(), move - width - k
                 before = misfit[0] if without == 0 else before
             if splitting:  # split one into a close pair
-                for angle in range(n_angles * (move - BEAM < k - 1)):
-                    pair = _joined(base, k, base[move - BEAM])
-                    turn(pair[move - BEAM], angle, -step)
+                for angle in range(n_angles * (move - width < k - 1)):
+                    pair = _joined(base, k, base[move - width])
+                    turn(pair[move - width], angle, -step)
                     turn(pair[k - 1], angle, step)
-                    _keep(beam, misfit, pair, refine(wavenumbers, target, pair, n_angles, SLACK))
+                    outcome = refine(wavenumbers, target, pair, n_angles, SLACK)
+                    _keep(beam, misfit, pair, outcome, step)
             else:
                 rest = _joined(base, without, points[0])[: k - 1]
                 left, rows, _ = fit(wavenumbers, target, rest)
-                count = (BEAM - move if move < BEAM else 2) * (left < np.inf)
+                count = (width - move if move < width else 2) * (left < np.inf)
                 for g in _peaks(rows[: k - 1 + len(target)], k - 1, responses, neighbours, count):
                     if misfit[0] > enough[item]:
                         new = _joined(rest, k, points[g])
-                        _keep(beam, misfit, new, refine(wavenumbers, target, new, n_angles, SLACK))
+                        outcome = refine(wavenumbers, target, new, n_angles, SLACK)
+                        _keep(beam, misfit, new, outcome, step)
             move += 1
-            if move == BEAM + 2 * k and misfit[0] < 0.99 * before and rounds < ROUNDS:
-                move, rounds = BEAM + k, rounds + 1
+            if move == width + 2 * k and misfit[0] < 0.99 * before and rounds < ROUNDS:
+                move, rounds = width + k, rounds + 1
     return beams, misfits

@@ -60,9 +60,8 @@ def decompose(covariance: ComplexArray, n_snapshots: int, most: int) -> Subspace
     rank, clear, certain = _ranks(levels, np.array([n_snapshots, trusted, trusted]))
     if n_snapshots <= most:  # every level may be signal, with none left to show the noise
         rank[:] = n_snapshots
-    rank = np.where(certain > most, clear, np.clip(rank, 1, most))
     rows = vectors.swapaxes(1, 2)[:, ::-1]
-    return Subspace(covariance, levels, rows, rank, clear, certain, n_snapshots)
+    return Subspace(covariance, levels, rows, np.clip(rank, 1, most), clear, certain, n_snapshots)
 
 
 def _ranks(levels: RealArray, n_snapshots: RealArray) -> IntArray:

@@ -1,0 +1,106 @@
+"""Geometry: the steering convention, lines, aliases and saving."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import blindarray as ba
+
+
+def test_steering_matches_the_delay_of_a_real_wave():
+    positions, azimuth, wavelength = np.array([[0, 0], [0.03, 0.01], [-0.02, 0.04]]), 0.7, 0.125
+    far = 1e6 * np.array([np.cos(azimuth), np.sin(azimuth)])
+    arrival = np.exp(-2j * np.pi * np.linalg.norm(positions - far, axis=1) / wavelength)
+    steering = ba.Array(positions, wavelength).steering(azimuth)
+    np.testing.assert_allclose(steering, arrival / arrival[0], atol=1e-6)
+
+
+def test_the_circle_is_the_papers_turned_half_round():
+    paper = np.exp(-2j * np.pi * np.cos(1.0 - 2 * np.pi * np.arange(9) / 9))
+    np.testing.assert_allclose(ba.uca(9).steering(1.0 + np.pi), paper)
+
+
+@given(angle=st.floats(0.01, 3.13), seed=st.integers(0, 99))
+def test_a_line_is_recognised_however_it_is_given(angle, seed):
+    rng = np.random.default_rng(seed)
+    offsets = rng.permutation(np.cumsum(rng.uniform(0.04, 0.06, 6)))
+    positions = np.outer(offsets, [np.cos(angle), np.sin(angle), 0]) + rng.normal(size=3)
+    array = ba.Array(positions.round(4), wavelength=0.125)
+    assert array.line_angle == pytest.approx(angle, abs=2e-3)
+    assert array.fold(angle - 0.8) == pytest.approx(angle + 0.8, abs=4e-3)
+
+
+def test_fields_of_view():
+    assert ba.ula(8).field_of_view == (0, np.pi)
+    assert ba.Array(ba.ula(8).positions[::-1]).field_of_view == (0, np.pi)
+    assert ba.uca(9).field_of_view == (0, 2 * np.pi)
+    assert ba.uca(9).fold(-1e-20) == 0
+
+
+def test_an_array_is_read_only_and_does_not_share_its_input():
+    positions = np.array([[0.0, 0, 0], [0.5, 0, 0]])
+    array = ba.Array(positions)
+    positions[1] = 9
+    assert array.aperture == 0.5
+    with pytest.raises(ValueError, match="read-only"):
+        array.positions[0, 0] = 1
+
+
+def test_saving_keeps_every_bit(tmp_path):
+    array = ba.Array(ba.uca(5).positions / 3, 0.1, gains=np.exp(1j * np.arange(5)) / 7)
+    array.save(tmp_path / "array.json")
+    loaded = ba.Array.load(tmp_path / "array.json")
+    assert loaded.wavelength == array.wavelength
+    assert (loaded.positions == array.positions).all()
+    assert (loaded.gains == array.gains).all()
+
+
+VERSION_1 = {
+    "format": "blindarray.Array",
+    "version": 1,
+    "wavelength": 2.0,
+    "positions": [[0, 0, 0], [1, 0, 0]],
+    "gains": [[1, 0], [0, 2]],
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_version_1_opens_as_editors_save_it(tmp_path, encoding):
+    (tmp_path / "a.json").write_text(json.dumps(VERSION_1, indent=1), encoding, newline="\r\n")
+    array = ba.Array.load(tmp_path / "a.json")
+    assert array.aperture == 0.5
+    assert array.gains.tolist() == [1, 2j]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"format": "blind', "line 1"),
+        ("{}", "no 'format'"),
+        ("[1]", "cannot read"),
+        (json.dumps(VERSION_1 | {"version": 2}), "upgrade"),
+    ],
+)
+def test_a_bad_file_names_its_fault(tmp_path, text, cause):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        ba.Array.load(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: ba.Array(np.zeros((2, 9))), r"\(M, 2\) or \(M, 3\), got \(2, 9\)"),
+        (lambda: ba.Array([[0, 0], [np.nan, 0]]), "NaN"),
+        (lambda: ba.Array([[0, 0], [1, 0]], 0), "wavelength"),
+        (lambda: ba.Array([[0, 0], [1, 0]], gains=[1, 0]), "not zero"),
+        (lambda: ba.uca(10**9), "from 2 to 512"),
+        (lambda: ba.ula(4, spacing=-1), "spacing"),
+    ],
+)
+def test_bad_geometry(make, cause):
+    with pytest.raises(ValueError, match=cause):
+        make()
