@@ -173,19 +173,18 @@ sweep = partial(Sweep, summarise=summarise, n_trials=100, seed=2004, chunk=96, s
 SWEEPS = [
     sweep(
         "deconv_paper",
-        grid(n_samples=[100, 200, 500, 1000, 2000, 5000]),
+        grid(n_samples=[100, 500, 1000, 2000, 5000]),
         on_paper_channel,
         GENETIC | GRADIENT | DEFAULT,
         n_trials=200,
         fewer_trials=dict.fromkeys(GRADIENT, 100),
     ),
-    sweep("deconv_glitch", grid(glitch_sigma=[0, 3, 5, 7, 10]), with_glitch, GENETIC | DEFAULT),
-    sweep("deconv_pooled", grid(n_samples=[1000]), pooled, COMPARED, n_trials=580),
+    sweep("deconv_glitch", grid(glitch_sigma=[0, 3, 5, 10]), with_glitch, GENETIC | DEFAULT),
+    sweep("deconv_pooled", grid(n_samples=[1000]), pooled, COMPARED, n_trials=484),
     sweep(
         "deconv_sources",
-        grid(source=REAL_SOURCES, snr_db=[20, 30], n_samples=[1000])
-        + grid(source=["qam4", "qam16"], snr_db=[30], n_samples=[1000])
-        + grid(source=["exponential", "gamma"], snr_db=[20, 30], n_samples=[2000]),
+        grid(source=[*REAL_SOURCES, "qam4", "qam16"], snr_db=[30], n_samples=[1000])
+        + grid(source=["exponential", "gamma"], snr_db=[30], n_samples=[2000]),
         one_source,
         COMPARED,
     ),
@@ -194,22 +193,21 @@ SWEEPS = [
         grid(
             source=["gaussian", "uniform", "laplace"],
             snr_db=[30],
-            n_samples=[50, 100, 200, 500, 1000],
+            n_samples=[50, 100, 200, 1000],
         ),
         one_source,
         {"deconvolve": verdict},
     ),
-    sweep("deconv_length", grid(n_taps=[4, 8, 12, 16, 24]), long_channel, COMPARED),
+    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED),
     sweep(
         "deconv_nulls",
-        grid(source=["uniform", "spikes"], radius=[0.8, 0.9, 0.97, 1.0]),
+        grid(source=["uniform", "spikes"], radius=[0.8, 0.9, 1.0]),
         deep_null,
         COMPARED,
     ),
     sweep(
         "deconv_wiener",
-        grid(source=["uniform"], distortion=DISTORTIONS)
-        + grid(source=["laplace"], distortion=["tanh"]),
+        grid(source=["uniform"], distortion=DISTORTIONS),
         distorted,
         {"invert_wiener_system": partial(scored, wiener)} | DEFAULT,
     ),

@@ -149,6 +149,12 @@ def test_true_spikes_are_not_glitches(share):
     assert output_snr_db(result.source, spikes) > 60
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noisy_spike_train_is_not_left_half_deconvolved(seed):
+    sent = transmit(1000, source="spikes", channel=np.poly([-0.5] * 3), snr_db=30, rng=seed)
+    assert loss_db(sent.observed, sent.source) < 2
+
+
 def test_a_glitch_in_a_spike_train_spoils_only_its_neighbours():
     sent = transmit(1000, source="spikes", snr_db=40, rng=0)
     sent.observed[400] += 10 * sent.observed.std()

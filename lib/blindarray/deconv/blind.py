@@ -7,7 +7,7 @@ from .density import evidence
 from .inputs import Signal, check_record
 from .likelihood import MIN_GAP, Circle, Fit, as_real, refine
 from .result import Deconvolution
-from .search import polish, search
+from .search import carried, polish, search
 from .starts import find_suspects
 
 # A long record is fitted in stages, on ever longer stretches.
@@ -89,9 +89,9 @@ def fit_record(record: Signal, active: slice) -> tuple[Fit, slice]:
         if fit is None or (limit == POLISH_SAMPLES and _evidence(fit) < 50):
             fit = search(circle, patched)
         elif limit == POLISH_SAMPLES:
-            fit = polish(refine(Fit(circle, fit.model, fit.density), 10))
+            fit = polish(refine(carried(fit, circle), 10))
         else:
-            fit = refine(Fit(circle, fit.model, fit.density), 20)
+            fit = refine(carried(fit, circle), 20)
     assert fit is not None
     return fit, span
 

@@ -33,6 +33,12 @@ def as_real(values: Signal) -> RealArray:
     return np.ascontiguousarray(values).view(float)
 
 
+def kurtosis(values: Signal) -> RealArray:
+    """The fourth moment over the squared second, along the last axis."""
+    power = np.abs(values) ** 2
+    return np.mean(power**2, axis=-1) / np.mean(power, axis=-1) ** 2
+
+
 class Circle:
     """A standardised record laid round a circle, with the places of its unknown samples."""
 
@@ -78,13 +84,19 @@ class Circle:
 @dataclass(frozen=True, eq=False)
 class Model:
     """The channel ``zeros / poles``, both as taps, with the inverse's output moved ``advance``
-    samples earlier and raised by ``offset``. A ``noise`` of exactly zero is held there."""
+    samples earlier and raised by ``offset``. A ``noise`` of exactly zero is held there.
+
+    An output whose kurtosis is below ``least_kurtosis`` is penalised. With noise the cost counts
+    dependent outputs as independent, and so overrates the long silences that a filter which
+    does too little leaves in a spike train. The fourth cumulant is not fooled by noise or silence.
+    """
 
     zeros: Signal
     poles: Signal
     noise: float = MIN_NOISE
     advance: int = 0
     offset: complex = 0.0
+    least_kurtosis: float = 0.0
 
     @property
     def n_taps(self) -> int:
@@ -130,7 +142,11 @@ class Fit:
         volume = np.linalg.slogdet(self.coupling)[1] - np.log(self.precision) @ circle.multiplicity
         record = len(circle.units) * (volume + circle.n_known * math.log(self.energy))
         output = len(self.samples) * math.log(self.variance)
-        return (record - output) / 2 + NOISE_PRIOR * self.model.noise
+        cost = (record - output) / 2 + NOISE_PRIOR * self.model.noise
+        if self.model.least_kurtosis:
+            shortfall = self.model.least_kurtosis / kurtosis(self.output[circle.inner]) - 1
+            cost += len(self.samples) * max(shortfall, 0)
+        return cost
 
     @property
     def cost(self) -> float:

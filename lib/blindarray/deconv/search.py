@@ -8,12 +8,12 @@ import numpy as np
 
 from .density import COARSE, FINE, choose_density, single_density
 from .inputs import Signal, lagged
-from .likelihood import MIN_NOISE, Circle, Fit, Model, as_real, refine
-from .starts import rough_equaliser
+from .likelihood import MIN_NOISE, Circle, Fit, Model, as_real, kurtosis, refine
+from .starts import SPIKE_TRAIN, rough_equaliser
 
 LENGTHS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 44, 64)
 SAMPLES_PER_START_TAP = 16
-SPIKY_KURTOSIS = 6.0  # that of a Laplace source
+LAPLACE_KURTOSIS = 6.0
 NOISE_PRICE = 2.0  # nats
 
 
@@ -35,16 +35,19 @@ def _tried(model: Model, reference: Fit, rival: float, iterations: int = 8) -> F
 
 def _first_fits(circle: Circle, patched: Signal, lengths: tuple[int, ...]) -> list[Fit]:
     """All-pole models, that is, plain equalisers, of these lengths if the record allows."""
+    longest = max(len(patched) // SAMPLES_PER_START_TAP, 3)
+    starts = [rough_equaliser(patched, n) for n in sorted({min(n, longest) for n in lengths})]
+    peakiest = max((output for _, output in starts), key=lambda output: float(kurtosis(output)))
+    highest, fourth = float(kurtosis(peakiest)), np.abs(peakiest) ** 4
+    # Many taps, tuned for kurtosis, overstate it a little; a lot, if one sample dominates it.
+    least = 0.95 * highest - 2 if highest > SPIKE_TRAIN and fourth.max() < fourth.sum() / 2 else 0.0
+    # A mixture has many local optima on heavy tails, so these begin with one component.
+    begin = single_density if highest > LAPLACE_KURTOSIS else choose_density
     fits = []
-    for n_taps in sorted({min(n, max(len(patched) // SAMPLES_PER_START_TAP, 3)) for n in lengths}):
-        taps, output = rough_equaliser(patched, n_taps)
-        channel = np.correlate(patched, output, "valid")
-        model = Model(np.ones(1, taps.dtype), taps, advance=n_taps - 1 - np.abs(channel).argmax())
-        # A mixture would settle for the runs of silence that any short filter leaves in a spike
-        # train. One component has to look at the spikes as well.
-        spiky = np.mean(np.abs(output) ** 4) > SPIKY_KURTOSIS
-        fit = Fit(circle, model, (single_density if spiky else choose_density)(as_real(output)))
-        fits.append(refine(fit, 5, tolerance=0.5))
+    for taps, output in starts:
+        advance = len(taps) - 1 - int(np.abs(np.correlate(patched, output, "valid")).argmax())
+        model = Model(np.ones(1, taps.dtype), taps, advance=advance, least_kurtosis=least)
+        fits.append(refine(Fit(circle, model, begin(as_real(output))), 5, tolerance=0.5))
     return fits
 
 
@@ -66,7 +69,7 @@ def _regressions(
 
 def _ladder(reference: Fit, incumbent: Fit, *, poles: bool) -> Fit:
     """The best all-zero or all-pole model that a fit's output suggests, or the incumbent."""
-    circle, offset = reference.circle, reference.model.offset
+    circle, base = reference.circle, reference.model
     record = circle.backward(reference.spectrum)[: len(circle.record)]
     output, one = reference.output[: len(record)], np.ones(1, record.dtype)
     best, misses, last = None, 0, np.inf
@@ -78,9 +81,10 @@ def _ladder(reference: Fit, incumbent: Fit, *, poles: bool) -> Fit:
             continue
         last = residual
         if poles:
-            model = Model(one, taps, MIN_NOISE, -lag, offset)
+            model = replace(base, zeros=one, poles=taps, noise=MIN_NOISE, advance=-lag)
         else:
-            model = Model(taps, one, float(np.clip(residual / 4, 1e-6, 0.01)), lag, offset)
+            noise = float(np.clip(residual / 4, 1e-6, 0.01))
+            model = replace(base, zeros=taps, poles=one, noise=noise, advance=lag)
         fit = _tried(model, reference, min(incumbent.criterion, (best or incumbent).criterion))
         if best is None or fit.criterion < best.criterion:
             best, misses = fit, 0
@@ -136,6 +140,20 @@ def _has_late_echo(fit: Fit) -> bool:
     return bool(late > 5 / np.sqrt(len(fit.output))) and len(fit.output) > 8 * LENGTHS[-1]
 
 
+def _hold_kurtosis(fit: Fit) -> Fit:
+    """Raise a spike train's least kurtosis to nearly what this fit has reached."""
+    if not fit.model.least_kurtosis:
+        return fit
+    least = max(fit.model.least_kurtosis, 0.98 * float(kurtosis(fit.output[fit.circle.inner])))
+    return Fit(fit.circle, replace(fit.model, least_kurtosis=least), fit.density, fit.fill)
+
+
+def carried(fit: Fit, circle: Circle) -> Fit:
+    """The fit applied to another stretch of the record, whose kurtosis will differ."""
+    least = min(fit.model.least_kurtosis, 1.0)
+    return _hold_kurtosis(Fit(circle, replace(fit.model, least_kurtosis=least), fit.density))
+
+
 def search(circle: Circle, patched: Signal) -> Fit:
     """The model of least information criterion that a ladder and a local search can find."""
     firsts = _first_fits(circle, patched, (9, 25))
@@ -146,7 +164,7 @@ def search(circle: Circle, patched: Signal) -> Fit:
         (reference,) = _first_fits(circle, patched, (2 * LENGTHS[-1],))
         best = _ladder(reference, best, poles=False)
     if best.density.shape < 2:
-        best = _climb(best, reflect=True)
+        best = _hold_kurtosis(_climb(best, reflect=True))
     best = refine(_rechosen(best, COARSE), 10)
     for poles in (False, True):
         best = _ladder(best, best, poles=poles)

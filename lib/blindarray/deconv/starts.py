@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .inputs import RealArray, Signal, lagged
+from .likelihood import kurtosis
 
 SUSPECT = 6.0  # robust standard deviations
 MAX_SUSPECTS = 32
+SPIKE_TRAIN = 10.0  # above this kurtosis, it is a safer guide than entropy: see Model
 
 
 def find_suspects(record: Signal) -> tuple[NDArray[np.intp], Signal]:
@@ -49,7 +51,7 @@ def _entropy(outputs: RealArray) -> RealArray:
 def _square_up(outputs: Signal) -> Signal:
     """For each complex row, the turn that puts its constellation square to the axes."""
     fourth = np.mean((outputs**2) ** 2, axis=-1, keepdims=True)
-    flat = np.mean(np.abs(outputs) ** 4, axis=-1, keepdims=True) < 2
+    flat = kurtosis(outputs)[:, None] < 2
     return np.exp(-0.25j * np.angle(np.where(flat, -fourth, fourth)))
 
 
@@ -88,6 +90,9 @@ def rough_equaliser(record: Signal, n_taps: int) -> tuple[Signal, Signal]:
     taps = filters @ whitener.T
     gains = np.log(np.abs(np.fft.fft(taps, 256)) + 1e-9).mean(axis=-1)
     information = _entropy(outputs.view(float)) - gains
+    peakedness = kurtosis(outputs)
+    if peakedness.max() > SPIKE_TRAIN:
+        information[peakedness < 0.85 * peakedness.max()] = np.inf
     # Delays tie when the inverse is short; rounding makes the winner the same at any scale.
     best = information.round(9).argmin()
     return taps[best], outputs[best]
