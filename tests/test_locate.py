@@ -150,11 +150,12 @@ def test_elevation_guesses_and_refusals():
         )
 
 
-scenes = st.builds(
-    lambda seed, snr_db, rho: ba.simulate(IRREGULAR, 3, snr_db=snr_db, correlation=rho, rng=seed),
-    st.integers(0, 10_000),
-    st.sampled_from([0, 10, 30]),
-    st.sampled_from([0, 0.7, 1]),
+scenes = st.fixed_dictionaries(
+    {
+        "rng": st.integers(0, 10_000),
+        "snr_db": st.sampled_from([0, 10, 30]),
+        "correlation": st.sampled_from([0, 0.7, 1]),
+    }
 )
 
 
@@ -168,7 +169,8 @@ def assert_same(first, second, turn=0.0):
 
 @settings(max_examples=30)
 @given(scenes, st.floats(-12, 12), st.floats(0, 6), st.permutations(range(8)), st.floats(-50, 50))
-def test_scale_phase_order_and_origin_change_nothing(scene, decades, phase, order, shift):
+def test_scale_phase_order_and_origin_change_nothing(setting, decades, phase, order, shift):
+    scene = ba.simulate(IRREGULAR, 3, **setting)
     moved = ba.Array(IRREGULAR.positions[order] + shift)
     changed = scene.snapshots[order] * 10**decades * np.exp(1j * phase)
     assert_same(ba.locate(scene.snapshots, IRREGULAR, 3), ba.locate(changed, moved, 3))
@@ -176,7 +178,8 @@ def test_scale_phase_order_and_origin_change_nothing(scene, decades, phase, orde
 
 @settings(max_examples=30)
 @given(scenes, st.floats(0, 6.28))
-def test_results_turn_with_the_array(scene, turn):
+def test_results_turn_with_the_array(setting, turn):
+    scene = ba.simulate(IRREGULAR, 3, **setting)
     places = (IRREGULAR.positions @ [1, 1j, 0]) * np.exp(1j * turn)
     turned = ba.Array(np.column_stack([places.real, places.imag]))
     assert_same(

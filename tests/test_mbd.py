@@ -179,7 +179,7 @@ def test_damaged_and_foreign_files(tmp_path, monkeypatch):
     with monkeypatch.context() as future:
         future.setattr(storage, "FORMAT_VERSION", 2)
         mbd.Model(ARRAY, 3).save(path)
-    with pytest.raises(ValueError, match="version 2.*upgrade"):
+    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
         mbd.load(path)
 
 

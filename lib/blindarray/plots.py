@@ -19,6 +19,8 @@ OLIVE, BROWN, GREY, BLACK = "#999933", "#663300", "#777777", "#000000"
 _METHODS = {
     "locate": (BLUE, "o", "locate"),
     "locate_wideband": (BLUE, "o", "locate_wideband"),
+    "maximum_likelihood": (SKY, "8", "likelihood optimum"),
+    "music_merging": (BROWN, "s", "MUSIC, with the decision"),
     "music": (ORANGE, "s", "MUSIC"),
     "bartlett": (GREY, "v", "Bartlett"),
     "capon": (OLIVE, "^", "Capon"),
@@ -121,10 +123,13 @@ def draw_array(
         for index, sensor in enumerate(sensors):
             ax.annotate(str(index), sensor, (3, 4), textcoords="offset points", fontsize=9)
 
+    labelled: list[float] = []
     for angle in np.ravel(azimuth):
         ray = reach * np.array([np.cos(angle), np.sin(angle)])
         ax.annotate("", 1.3 * ray, 1.85 * ray, arrowprops={"arrowstyle": "-|>", "color": BLACK})
-        ax.annotate(f"{np.degrees(angle):.0f}°", 2.15 * ray, ha="center", va="center")
+        if (np.cos(np.subtract(labelled, angle)) < np.cos(np.radians(18))).all():  # else overlaps
+            ax.annotate(f"{np.degrees(angle) % 360:.0f}°", 2.15 * ray, ha="center", va="center")
+            labelled.append(angle)
     look = style(method)
     del look["label"]
     for angle in np.ravel(estimate):

@@ -6,7 +6,7 @@ through the decoder, and the loss says which was best. No label is involved.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -47,36 +47,49 @@ class CompactEncoder(nn.Module):
         self, sample: Tensor, positions: Tensor, loss: Callable[[Latent], Tensor] | None = None
     ) -> Encoding:
         """Encode covariances ``(B, M, M)``. Given a ``loss``, also try the moves not taken."""
-        view, size = look(sample, self.n_sources), len(sample)
-        grid, items = positions.new_tensor(self.grid), torch.arange(size, device=sample.device)
-        base, regret = positions.new_zeros(size, 0), positions.new_zeros(())
-        latents: list[Latent] = []
-        held: Probe
-        for stage in range(self.n_sources + min(N_SECOND_LOOKS, self.n_sources - 1)):
-            dropped, again = None, stage >= self.n_sources
-            if again:  # take out the least useful source, then the next least
-                order = held.worth.argsort(1).roll(self.n_sources - stage, 1)
-                dropped, base = held.azimuth.gather(1, order).split([1, self.n_sources - 1], 1)
-            moves, notes = _moves(view, positions, base, dropped, grid)
-            views = view.repeat(len(moves) // size)
-            offers = probe(views, positions, moves)
-            scores = self._think(offers, notes)[..., 4].sum(1).view(-1, size)
-            if loss:
-                with torch.no_grad():
-                    cost = loss(self._refine(views, positions, offers)[0][-1]).view(-1, size)
-                    if again:
-                        kept = self._latent(view, held, self._think(held), held.azimuth)
-                        cost = cost.minimum(loss(kept))
-                merit = scores.log_softmax(0) - SHARPNESS * (cost - cost.amin(0))
-                regret = regret - merit.logsumexp(0).mean()
-
-            chosen = Probe._make(part[scores.argmax(0) * size + items] for part in offers)
-            path, moved = self._refine(view, positions, chosen)
-            if again:  # a second look is kept only if it explains more
-                pick = items + size * (moved.misfit < held.misfit)
-                moved = Probe._make(torch.cat(pair)[pick] for pair in zip(held, moved, strict=True))
-            held, base, latents = moved, moved.azimuth, latents + path
+        view, grid = look(sample, self.n_sources), positions.new_tensor(self.grid)
+        base, stages = positions.new_zeros(len(sample), 0), []
+        for _ in range(self.n_sources):
+            held, stage = self._choose(view, positions, _moves(view, positions, base, grid), loss)
+            base = held.azimuth
+            stages.append(stage)
+        for look_again in range(min(N_SECOND_LOOKS, self.n_sources - 1)):
+            # Take out the least useful source, then the next least, and place it afresh.
+            order = held.worth.argsort(1).roll(-look_again, 1)
+            dropped, base = held.azimuth.gather(1, order).split([1, self.n_sources - 1], 1)
+            moves = _moves(view, positions, base, grid, dropped)
+            moved, stage = self._choose(view, positions, moves, loss, held)
+            held = _pick(map(torch.cat, zip(held, moved, strict=True)), moved.misfit < held.misfit)
+            stages.append(stage)
+        latents = [latent for stage in stages for latent in stage.latents]
+        regret = torch.stack([stage.regret for stage in stages]).sum()
         return Encoding(latents + self._refine(view, positions, held)[0], regret)
+
+    def _choose(
+        self,
+        view: View,
+        positions: Tensor,
+        moves: tuple[Tensor, Tensor],
+        loss: Callable[[Latent], Tensor] | None,
+        held: Probe | None = None,
+    ) -> tuple[Probe, Encoding]:
+        """Score the moves, and refine the best. ``held`` is what stays if none of them helps."""
+        (azimuth, notes), size = moves, len(view.target)
+        views, regret = view.repeat(len(azimuth) // size), positions.new_zeros(())
+        offers = probe(views, positions, azimuth)
+        scores = self._think(offers, notes)[..., 4].sum(1).view(-1, size)
+        if loss:
+            with torch.no_grad():
+                cost = loss(self._refine(views, positions, offers)[0][-1]).view(-1, size)
+                if held is not None:
+                    kept = self._latent(view, held, self._think(held), held.azimuth)
+                    cost = cost.minimum(loss(kept))
+            # Minus the log likelihood of the mixture of the moves, weighted by the network's odds.
+            regret = (
+                -(scores.log_softmax(0) - SHARPNESS * (cost - cost.amin(0))).logsumexp(0).mean()
+            )
+        latents, moved = self._refine(view, positions, _pick(offers, scores.argmax(0)))
+        return moved, Encoding(latents, regret)
 
     def _think(self, seen: Probe, notes: Tensor | None = None) -> Tensor:
         """The network proper: outputs ``(B, k, 5)`` for each source, given the others."""
@@ -107,8 +120,14 @@ class CompactEncoder(nn.Module):
         return Latent(functional.pad(azimuth, (0, spare)), factor, noise)
 
 
+def _pick(options: Iterable[Tensor], choice: Tensor) -> Probe:
+    """From the fields of several probes, stacked as one batch, each capture's chosen one."""
+    rows = choice * len(choice) + torch.arange(len(choice), device=choice.device)
+    return Probe._make(field[rows] for field in options)
+
+
 def _moves(
-    view: View, positions: Tensor, base: Tensor, dropped: Tensor | None, grid: Tensor
+    view: View, positions: Tensor, base: Tensor, grid: Tensor, dropped: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """C ways to add a source to ``base``, ``(C B, k + 1)``, and three notes for the network.
 

@@ -18,10 +18,13 @@ from blindarray.model.estimation import Fields, estimate
 from blindarray.model.result import Directions
 from blindarray.model.types import ComplexArray
 
-ENCODERS = {"compact": CompactEncoder, "paper": PaperEncoder}
+ENCODERS: dict[str, type[CompactEncoder | PaperEncoder]] = {
+    "compact": CompactEncoder,
+    "paper": PaperEncoder,
+}
 PRETRAINED = ("compact", "paper-full-ml", "paper-diag-ml", "paper-diag-cov")
 DEFAULT_DESIGN = {"encoder": "compact", "source_covariance": "full", "loss": "likelihood"}
-# A source is idle below both this many standard errors of the noise, and this share of the strongest.
+# A source is idle if under this many standard errors of the noise and this share of the strongest.
 IDLE_LEVEL, IDLE_SHARE = 15.0, 0.05
 _CHOICES = {"encoder": ENCODERS, "source_covariance": ("full", "diagonal"), "loss": LOSSES}
 

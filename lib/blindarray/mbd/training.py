@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from tqdm.auto import tqdm
 
 from blindarray.mbd import storage
 from blindarray.mbd.decoder import LOSSES, Latent
-from blindarray.mbd.model import Model
+from blindarray.mbd.model import ENCODERS, Model
 from blindarray.model.arrays import Array
 from blindarray.model.captures import Captures, Covariance, Data, check_source_count
 from blindarray.model.types import ComplexArray, Seed
@@ -78,9 +79,10 @@ def train(
     model = Model(array, n_sources, seed=seed, **design)
     if start_from:
         _inherit(model, start_from)
-    steps = model.encoder.steps if steps is None else steps
-    learning_rate = model.encoder.learning_rate if learning_rate is None else learning_rate
-    batch_size = model.encoder.batch_size if batch_size is None else batch_size
+    usual = ENCODERS[model.design["encoder"]]
+    steps = usual.steps if steps is None else steps
+    learning_rate = usual.learning_rate if learning_rate is None else learning_rate
+    batch_size = usual.batch_size if batch_size is None else batch_size
     if steps < 0 or batch_size < 1 or not learning_rate > 0:
         raise ValueError(
             "steps must not be negative, and batch_size and learning_rate must be positive, "
@@ -88,7 +90,12 @@ def train(
         )
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise ValueError(f"device is {device!r}, but this torch finds no CUDA device")
-    run = {"steps": 0, "learning_rate": learning_rate, "plain_adam": plain_adam, "seed": seed}
+    run: dict[str, Any] = {
+        "steps": 0,
+        "learning_rate": learning_rate,
+        "plain_adam": plain_adam,
+        "seed": seed,
+    }
     if checkpoint and not isinstance(captures, Iterator):
         values = captures.matrix if isinstance(captures, Covariance) else captures
         run["captures"] = zlib.crc32(np.ascontiguousarray(values).data)
@@ -103,7 +110,8 @@ def train(
     progress = tqdm(range(done + 1, steps + 1), initial=done, total=steps, delay=3, leave=False)
     for step in progress:
         if not plain_adam:
-            share = min(1, step / WARM_UP_STEPS, (steps + 1 - step) / (DECAY_SHARE * steps))
+            warm_up = min(WARM_UP_STEPS, steps / 10)
+            share = min(1, step / warm_up, (steps + 1 - step) / (DECAY_SHARE * steps))
             optimiser.param_groups[0]["lr"] = learning_rate * share
         sample, positions = next(batches)
         optimiser.zero_grad()
@@ -164,7 +172,7 @@ def _batches(
 def _read(data: Data, model: Model) -> tuple[ComplexArray, Array]:
     """Covariances of unit mean power and their array, less any channel that is ever dead."""
     covariance, _, dead = Captures(data, model.array).read()
-    live = ~dead.any(axis=0)
+    live = dead.sum(axis=0) == 0
     if live.all():
         return covariance, model.array
     check_source_count(model.n_sources, int(live.sum()), "working channels")

@@ -148,7 +148,7 @@ class Captures:
         which channels are of no use ``(B, M)``.
         """
 
-        def require(good: BoolArray, problem: str) -> None:
+        def require(good: BoolArray | np.bool_, problem: str) -> None:
             if not good.all():
                 self.refuse(start + int(good.argmin()), problem)
 

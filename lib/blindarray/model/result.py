@@ -64,7 +64,7 @@ class Directions:
         if self.elevation is not None:
             angles["elevation"] = (self.elevation, self.elevation_std)
         rows = [["source", *angles, *["power"] * (self.power is not None), ""]]
-        for k in np.flatnonzero(np.isfinite(azimuth)):
+        for k in np.flatnonzero(np.isfinite(azimuth)).tolist():
             row = [str(k + 1)]
             for value, std in angles.values():
                 bar = "" if std is None or k >= resolved else f" ± {np.degrees(std[item][k]):.2f}°"

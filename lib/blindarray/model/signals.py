@@ -36,7 +36,7 @@ def source_factor(power: ArrayLike, correlation: ArrayLike) -> RealArray:
     """
     power, rho = np.asarray(power, float), np.asarray(correlation, float)[..., None, None]
     if not ((rho >= 0) & (rho <= 1)).all():
-        raise ValueError(f"correlation must be from 0 to 1, got {correlation}")
+        raise ValueError(f"correlation must be from 0 to 1, got {correlation!r}")
     index = np.arange(power.shape[-1])
     novelty = np.where(index == 0, 1.0, np.sqrt(1 - rho**2))
     return np.sqrt(power)[..., None] * np.tril(rho ** np.abs(index[:, None] - index)) * novelty
@@ -92,7 +92,7 @@ def simulate(
     given = None if azimuth is None else np.atleast_1d(np.asarray(azimuth, float))
     count = n_sources if given is None else given.shape[-1]
     if count is None or count < 0 or n_sources not in (None, count):
-        raise ValueError(f"give n_sources or that many azimuths, got {n_sources} and {azimuth}")
+        raise ValueError(f"give n_sources or that many azimuths, got {n_sources} and {azimuth!r}")
     if n_snapshots < 1:
         raise ValueError(f"n_snapshots must be at least 1, got {n_snapshots}")
     generator = np.random.default_rng(rng)
@@ -107,11 +107,11 @@ def simulate(
     if not all(np.isfinite(x).all() for x in (angles, heights, shares, noise_power)):
         raise ValueError("angles, powers and the noise power must be finite")
     if (shares < 0).any() or (count and not shares.any(axis=-1).all()):
-        raise ValueError(f"powers must not be negative or all zero, got {power}")
+        raise ValueError(f"powers must not be negative or all zero, got {power!r}")
 
     factor = source_factor(shares / shares.sum(axis=-1, keepdims=True), correlation) + 0j
     mixing = array.steering(angles, heights) @ factor
-    snapshots = _gaussian(generator, (*batch, array.n_sensors, n_snapshots))
+    snapshots: np.ndarray = _gaussian(generator, (*batch, array.n_sensors, n_snapshots))
     snapshots *= np.sqrt(noise_power)[..., None, None]
     snapshots += mixing @ _gaussian(generator, (*shape, n_snapshots))
     snapshots *= array.gains[:, None]

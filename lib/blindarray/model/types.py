@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-RealArray = NDArray[np.float64]
-ComplexArray = NDArray[np.complex128]
+RealArray = NDArray[np.floating]
+ComplexArray = NDArray[np.inexact]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
 Seed = int | np.random.Generator | np.random.SeedSequence | None

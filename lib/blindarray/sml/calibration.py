@@ -70,5 +70,5 @@ def _known_angles(reference: ArrayLike, batch_shape: tuple[int, ...], n_sources:
             f"got {angles.shape}"
         )
     if not (np.abs(angles) <= 4 * np.pi).all():
-        raise ValueError(f"reference must be finite and in radians, got {reference}")
+        raise ValueError(f"reference must be finite and in radians, got {reference!r}")
     return np.broadcast_to(angles, (*batch_shape, n_sources)).reshape(-1, n_sources)

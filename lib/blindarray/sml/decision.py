@@ -1,36 +1,36 @@
 """Search one size after another, and keep the set of directions with the most evidence."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from blindarray.model.captures import hermitian
 from blindarray.model.likelihood import concentrated_likelihood, trace
-from blindarray.model.types import ComplexArray, IntArray, RealArray
+from blindarray.model.types import BoolArray, ComplexArray, IntArray, RealArray
 from blindarray.sml import evidence
 from blindarray.sml.refinement import refine_batch
 from blindarray.sml.search import grow
 from blindarray.sml.sky import Sky
 from blindarray.sml.subspace import LEAST_LEVEL, Subspace, decompose, information
 
-# How many rival sets are kept at each size. A wider beam helps only where the target is a rough
-# guide to the likelihood.
+# How many rival sets are kept at each size. The wide beam is for elevation, for captures that the
+# narrow one leaves unexplained, and for targets that are only a rough guide to the likelihood.
 BEAM, WIDE_BEAM = 3, 8
 # The search ends after this many sizes in a row bring no gain; later if nothing fits yet.
 PATIENCE, PATIENCE_WITHOUT_FIT = 2, 4
-POLISHING_ROUNDS = 3
 # With no more snapshots than sources, the eigenvalues cannot show the noise level, and strong
 # sources pass for noise. A stated count is then worth this many nats.
 STATED_COUNT_BONUS = 5.0
 
 
 class Verdict(NamedTuple):
-    """For each capture: the first ``count`` of ``towards`` ``(B, most, 3)``, and their support.
+    """For each capture: the first ``n_sources`` of ``towards`` ``(B, most, 3)``, and their support.
 
-    With a count of 0, the first direction is still that of the best single source.
+    With no source, the first direction is still that of the best single source.
     """
 
-    count: IntArray
+    n_sources: IntArray
     towards: RealArray
     cost: RealArray
     rank: IntArray
@@ -46,15 +46,18 @@ def decide(subspace: Subspace, sky: Sky, most: int, counting: bool) -> Verdict:
     size = len(subspace.rank)
     best = Verdict(np.zeros(size, int), np.zeros((size, most, 3)), *evidence.noise_alone(subspace))
     crowded = subspace.certain_rank > most
-    _climb(best, np.flatnonzero(~crowded), subspace, sky, counting)
+    climb = partial(_climb, best, subspace, sky, counting)
+    climb(~crowded, BEAM if sky.n_angles == 1 else WIDE_BEAM)
     # Sensor errors spoil the strong eigenvectors most, so where they show, weigh those less.
-    _climb(best, np.flatnonzero((best.error > 0) & (subspace.rank > 1)), subspace, sky, counting)
+    climb((best.error > 0) & (subspace.rank > 1), BEAM)
+    # Before the array is blamed, make sure that the search is not at fault.
+    climb(best.error > evidence.ORDINARY_ERROR, WIDE_BEAM)
     if crowded.any():
-        # More signals than sources: there is nothing to decide, and plain power finds the strongest.
+        # More signals than sources: nothing is to be decided, and plain power finds the strongest.
         part = subspace.take(crowded)
         excess = part.n_snapshots * np.maximum(part.levels / part.noise(part.rank) - 1, 0)
         targets = part.vectors * np.sqrt(excess)[..., None]
-        best.count[crowded] = most
+        best.n_sources[crowded] = most
         best.towards[crowded] = towards = _likeliest(
             part, sky, targets, (excess > 0).sum(axis=1), most
         )
@@ -64,13 +67,16 @@ def decide(subspace: Subspace, sky: Sky, most: int, counting: bool) -> Verdict:
     return best
 
 
-def _climb(best: Verdict, active: IntArray, subspace: Subspace, sky: Sky, counting: bool) -> None:
-    """Try each size in turn on the ``active`` captures, until more sources cannot help."""
+def _climb(
+    best: Verdict, subspace: Subspace, sky: Sky, counting: bool, chosen: BoolArray, width: int
+) -> None:
+    """Try each size in turn on the ``chosen`` captures, until more sources cannot help."""
+    active = np.flatnonzero(chosen)
     if not len(active):
         return
     subspace, most, n_sensors = subspace.take(active), best.towards.shape[1], sky.array.n_sensors
     targets = targets_of(subspace, np.minimum(best.error[active], evidence.ORDINARY_ERROR))
-    beams = np.zeros((len(active), BEAM, 0, 3))
+    beams: RealArray = np.zeros((len(active), width, 0, 3))
     for k in range(1, most + 1):
         # What noise leaves of the target is a Gamma variable of this shape.
         shape = np.maximum(subspace.rank * (n_sensors - k) - k * sky.n_angles / 2, 0.5)
@@ -79,15 +85,15 @@ def _climb(best: Verdict, active: IntArray, subspace: Subspace, sky: Sky, counti
         hurry = enough * (sky.array.alias_period > 2.2)
         beams, misfits = _grow(sky, targets, subspace.rank, beams, hurry)
         if k == 1:
-            empty = best.count[active] == 0
+            empty = best.n_sources[active] == 0
             best.towards[active[empty], 0] = beams[empty, 0, 0]
         # Fewer sources than there are certain signals cannot win, so they are not weighed.
         rivals = (k >= subspace.certain_rank) & np.isfinite(misfits[:, 0])
         if rivals.any():
             _challenge(best, active[rivals], subspace.take(rivals), sky, beams[rivals, 0], counting)
 
-        unfit = (best.error[active] > evidence.ORDINARY_ERROR) | (best.count[active] == 0)
-        idle = k - np.maximum(best.count[active], subspace.clear_rank)
+        unfit = (best.error[active] > evidence.ORDINARY_ERROR) | (best.n_sources[active] == 0)
+        idle = k - np.maximum(best.n_sources[active], subspace.clear_rank)
         going = (misfits[:, 0] > enough) & (idle < np.where(unfit, PATIENCE_WITHOUT_FIT, PATIENCE))
         if counting:  # past (M + rank) / 2 sources, other sets can give the very same data
             going &= 2 * (k + 1) < n_sensors + subspace.rank
@@ -111,7 +117,7 @@ def _challenge(
         # So many coherent sources could mimic any fault, so they count only if the fit is exact.
         wins &= ((error == 0) | (rank == k)) & (2 * k < n_sensors + rank)
     items = items[wins]
-    best.count[items], best.towards[items, :k] = k, towards[wins]
+    best.n_sources[items], best.towards[items, :k] = k, towards[wins]
     best.cost[items], best.rank[items], best.error[items] = cost[wins], rank[wins], error[wins]
 
 
@@ -134,21 +140,24 @@ def _likeliest(
     subspace: Subspace, sky: Sky, targets: ComplexArray, ranks: IntArray, k: int
 ) -> RealArray:
     """Search for k directions with a wide beam, and let the exact likelihood choose among them."""
-    beams = np.zeros((len(ranks), WIDE_BEAM, 0, 3))
+    beams: RealArray = np.zeros((len(ranks), WIDE_BEAM, 0, 3))
     for _ in range(k):
         beams, misfits = _grow(sky, targets, ranks, beams, np.zeros(len(ranks)))
     cost = concentrated_likelihood(sky.steering(beams), subspace.covariance[:, None])
     return beams[np.arange(len(ranks)), np.where(np.isfinite(misfits), cost, np.inf).argmin(axis=1)]
 
 
-def polish(subspace: Subspace, sky: Sky, towards: RealArray, rank: IntArray) -> RealArray:
+def polish(
+    subspace: Subspace, sky: Sky, towards: RealArray, rank: IntArray, rounds: int = 3
+) -> RealArray:
     """Move directions from the subspace fit's optimum to the exact likelihood's.
 
-    Each round builds the target whose misfit has the likelihood's own gradient at that point.
+    Each round builds the target whose misfit has the likelihood's own gradient at that point, and
+    shrinks the distance left by about a source's SNR. Three are plenty for a resolved source.
     """
     towards, total = towards.copy(), trace(subspace.covariance)
     signal = np.arange(towards.shape[1])[::-1] < rank[:, None]
-    for _ in range(POLISHING_ROUNDS):
+    for _ in range(rounds):
         basis = np.linalg.qr(sky.steering(towards))[0]
         seen = subspace.covariance @ basis
         levels, vectors = np.linalg.eigh(hermitian(basis) @ seen)
@@ -166,6 +175,5 @@ def optimum(covariance: ComplexArray, n_snapshots: int, sky: Sky, k: int) -> Rea
     subspace = decompose(covariance, n_snapshots, k)
     subspace.rank[:] = min(k, n_snapshots)
     targets = targets_of(subspace, np.zeros(len(covariance)))
-    return polish(
-        subspace, sky, _likeliest(subspace, sky, targets, subspace.rank, k), subspace.rank
-    )
+    towards = _likeliest(subspace, sky, targets, subspace.rank, k)
+    return polish(subspace, sky, towards, subspace.rank, rounds=12)

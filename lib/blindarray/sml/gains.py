@@ -32,7 +32,7 @@ ASK = "calibrate on a source at a known angle instead, with reference=azimuth"
 
 
 class _Signals(NamedTuple):
-    """Weighted signal eigenvectors ``(B, M, r)``, and the misfit that noise would leave ``(B,)``."""
+    """Weighted signal eigenvectors ``(B, M, r)``, and the misfit that noise leaves ``(B,)``."""
 
     target: ComplexArray
     expected: RealArray
@@ -162,7 +162,7 @@ class _Fit(NamedTuple):
 def _descend(
     sample: Covariance, array: Array, n_sources: int, gains: ComplexArray, rounds: int
 ) -> _Fit:
-    """Alternate a global search for the angles with a Gauss-Newton step in the gains' logarithms."""
+    """Alternate a global search for the angles with a Gauss-Newton step in the log gains."""
     n_sensors = array.n_sensors
     # A common gain changes nothing, so steps are taken among the combinations that sum to zero.
     free = np.kron(np.eye(2), np.linalg.svd(np.ones((1, n_sensors)))[2][1:].T)

@@ -30,14 +30,14 @@ NUMBERS_AT_ONCE = 2**16
 
 
 class _Trace(NamedTuple):
-    """Where a missing source would leave its mark: a covariance over ``count`` snapshots.
+    """Where a missing source would leave its mark: a covariance over ``n_snapshots``.
 
     An independent source would show in the data's own covariance. A coherent one would bend the
     signal eigenvectors, which then act as the snapshots, and whose ``noise`` is known.
     """
 
     sample: ComplexArray
-    count: RealArray
+    n_snapshots: RealArray
     noise: RealArray | None
 
 
@@ -64,7 +64,7 @@ def guess(
             i = alike[start : start + at_once]
             marks = _Trace(sample[i], count[i], wobble[i] if kind else None)
             power_db = 10 * np.log10(power[i] + LEAST_LEVEL)
-            anchor = verdict.towards[i, 0]
+            anchor = (known if k else verdict.towards)[i, 0]
             guesses[:, i] = _place(sky, marks, known[i], power_db, anchor, guesses.shape[2])
     return guesses
 
@@ -162,7 +162,7 @@ def _cost(
     noise = total / free if marks.noise is None else marks.noise
 
     if k == 0:  # nothing to compare with: expect a source that only just escaped detection
-        power_db = 10 * np.log10(3 * noise / (n_sensors * np.sqrt(marks.count)))
+        power_db = 10 * np.log10(3 * noise / (n_sensors * np.sqrt(marks.n_snapshots)))
     trial_db = power_db.max(axis=1)[:, None, None] + TRIAL_LEVELS_DB
     nearest = (places @ known.swapaxes(1, 2)).argmax(axis=2) if k else np.zeros(seen.shape, int)
     parent_db = np.take_along_axis(power_db, nearest, 1)[..., None]
@@ -182,6 +182,6 @@ def _cost(
     misfit = -(seen / noise)[..., None] * ratio / (1 + ratio)
     if marks.noise is None:  # the noise is whatever the new source leaves
         misfit = free * np.log(np.maximum(1 + misfit / free, 1e-300))
-    cost = prior + marks.count[..., None] * (np.log1p(ratio) + misfit)
+    cost = prior + marks.n_snapshots[..., None] * (np.log1p(ratio) + misfit)
     # Of a pair, the new source is the weaker; counting both orders would count the pair twice.
     return np.where(taken <= 0.55, cost, np.inf), trial_db[:, 0], remainder_db

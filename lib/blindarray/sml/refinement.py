@@ -149,7 +149,7 @@ def refine(
     """
     k, spread = len(towards), 0.0
     for value in wavenumbers.ravel():
-        spread += value * value
+        spread += float(value) ** 2
     misfit, rows, sizes = fit(wavenumbers, target, towards)
     if misfit == np.inf:
         return misfit

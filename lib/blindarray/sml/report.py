@@ -1,5 +1,7 @@
 """From a decision to the fields of a result: powers, error bars, guesses and the fit check."""
 
+from typing import Any
+
 import numpy as np
 
 from blindarray.model.arrays import Array, direction
@@ -29,18 +31,18 @@ def report(
         )
     subspace = decompose(covariance, n_snapshots, most)
     verdict = decide(subspace, sky, most, counting=n_sources is None)
-    width, blank = n_sources or verdict.count.max(), 1.0 if n_sources else np.nan
+    width, blank = n_sources or verdict.n_sources.max(), 1.0 if n_sources else np.nan
     angles = [("azimuth", "std"), ("elevation", "elevation_std")][: sky.n_angles]
     fields = {
-        "n_resolved": verdict.count,
-        "fits": (verdict.error <= ORDINARY_ERROR) & (subspace.certain_rank <= verdict.count),
+        "n_resolved": verdict.n_sources,
+        "fits": (verdict.error <= ORDINARY_ERROR) & (subspace.certain_rank <= verdict.n_sources),
         "noise_power": subspace.levels.mean(axis=1),
         "power": np.full((size, width), 0 * blank),
         "source_covariance": np.full((size, width, width), 0j * blank),
     } | {name: np.full((size, width), np.inf * blank) for pair in angles for name in pair}
 
-    for k in np.unique(verdict.count):
-        items = np.flatnonzero(verdict.count == k)
+    for k in np.unique(verdict.n_sources):
+        items = np.flatnonzero(verdict.n_sources == k)
         part, own = subspace.take(items), verdict.take(items)
         towards = own.towards[:, :k]
         if k:
@@ -48,7 +50,8 @@ def report(
             towards[exact] = polish(part.take(exact), sky, towards[exact], own.rank[exact])
             resolved, towards = describe(part.covariance, n_snapshots, sky, towards, own.error)
             for name, values in resolved.items():
-                fields[name][items, *[slice(k)] * (values.ndim - 1)] = values
+                corner: tuple[Any, ...] = (items, *[slice(k)] * (values.ndim - 1))
+                fields[name][corner] = values
         if n_sources and k < n_sources:
             guesses = guess(sky, part, own, towards, fields["power"][items, :k])
             for (name, _), values in zip(angles, guesses, strict=False):

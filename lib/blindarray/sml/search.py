@@ -142,7 +142,9 @@ def grow(
             else:
                 rest = _joined(base, without, points[0])[: k - 1]
                 left, rows, _ = fit(wavenumbers, target, rest)
-                count = (width - move if move < width else 2) * (left < np.inf)
+                count = width - move if move < width else width - 1
+                if left == np.inf or (k > 1 and not base.any()):  # an empty place in the beam
+                    count = 0
                 for g in _peaks(rows[: k - 1 + len(target)], k - 1, responses, neighbours, count):
                     if misfit[0] > enough[item]:
                         new = _joined(rest, k, points[g])

@@ -72,8 +72,8 @@ def sky_of(array: Array, elevation: bool) -> Sky:
     count = int(np.ceil(size / step**n_angles))
     if count * array.n_sensors > MAX_GRID_NUMBERS:
         raise ValueError(
-            f"an array {array.aperture:.0f} wavelengths across needs {count:,} directions searched, "
-            f"and with {array.n_sensors} sensors the limit is {MAX_GRID_NUMBERS // array.n_sensors:,}"
+            f"an array {array.aperture:.0f} wavelengths wide has {count:,} directions to search; "
+            f"with {array.n_sensors} sensors the limit is {MAX_GRID_NUMBERS // array.n_sensors:,}"
         )
     # Half a step keeps the grid off the horizon and a line's ends, where refinement has no slope.
     share = (np.arange(count) + 0.5) / count
