@@ -51,7 +51,7 @@ def test_a_source_at_the_seam_is_found_once(method, degrees):
 
 @pytest.mark.parametrize("method", SHARP)
 def test_a_pair_across_the_seam(method):
-    tolerance = 3 if method is ba.l1_svd else 1  # its penalty pulls a close pair together
+    tolerance = 3 if method is ba.l1_svd else 1  # its penalty biases a close pair
     assert worst(method(capture([355, 5]), CIRCLE, 2), [355, 5]) < tolerance
 
 
