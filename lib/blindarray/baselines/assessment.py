@@ -61,7 +61,7 @@ def assess(
     resolved = level >= np.maximum(leak, left * (_threshold(n_snapshots, spare) / spare))
 
     power = np.maximum(level - noise, 0) * noise_gain * resolved
-    order = np.arange(len(power))[:, None], (-power).argsort(axis=1, kind="stable")
+    order = np.arange(len(power))[:, None], (-power).argsort(kind="stable")
     return {
         "azimuth": azimuth[order],
         "power": power[order],

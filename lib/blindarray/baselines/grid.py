@@ -32,7 +32,8 @@ class Grid:
     def __init__(self, array: Array, azimuth: RealArray) -> None:
         self.azimuth, self.steering = azimuth, array.steering(azimuth)
         # The ends of a line's field of view are neighbours only if its response repeats.
-        self._ends = (-1, 0) if not array.is_line or array.alias_period < 2 + 1e-9 else (1, -2)
+        wraps = not array.is_line or array.alias_period < 2 + 1e-9
+        self._padded = np.pad(np.arange(len(azimuth)), 1, "wrap" if wraps else "reflect")
         self._table = None
         if array.n_sensors * self.steering.size <= _BLOCK:
             outer = self.steering[:, None] * self.steering.conj()
@@ -50,8 +51,7 @@ class Grid:
 
     def neighbours(self, values: RealArray) -> tuple[RealArray, RealArray]:
         """The values one step before and one step after each azimuth."""
-        first, last = self._ends
-        padded = np.concatenate([values[..., first, None], values, values[..., last, None]], -1)
+        padded = values.take(self._padded, axis=-1)
         return padded[..., :-2], padded[..., 2:]
 
     def is_peak(self, values: RealArray) -> BoolArray:
@@ -61,10 +61,12 @@ class Grid:
 
     def peaks(self, values: RealArray, count: int) -> IntArray:
         """The highest peaks of ``(B, G)``, as ``(B, count)``; the first stands in for any lack."""
-        best = values.argmax(axis=1)[:, None].repeat(count, axis=1)
+        best = np.zeros((len(values), count), int)
         for row, heights, is_peak in zip(best, values, self.is_peak(values), strict=True):
             points = is_peak.nonzero()[0]
             row[: len(points)] = points[heights[points].argsort()[: -count - 1 : -1]]
+            if len(points) < count:
+                row[len(points) :] = row[0]
         return best
 
 

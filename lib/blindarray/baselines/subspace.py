@@ -25,7 +25,7 @@ def _in_subspace(
     n_sources: int, grid: Grid, levels: RealArray, vectors: ComplexArray, n_snapshots: int
 ) -> RealArray:
     check_subspace(n_snapshots, n_sources)
-    return grid.response(vectors[..., -n_sources:] * levels.shape[1] ** -0.5)
+    return grid.response(vectors[..., -n_sources:])
 
 
 def music(data: Data, array: Array, n_sources: int, *, n_grid: int | None = None) -> Directions:
@@ -57,6 +57,9 @@ def music_spectrum(
     data: Data, array: Array, n_sources: int, *, n_grid: int | None = None
 ) -> Spectrum:
     r""":math:`M / \|E_n^H a\|^2`, where :math:`E_n` holds the M - K weakest eigenvectors."""
-    method = partial(_in_subspace, n_sources)
-    azimuth, share = spectrum(method, data, array, n_grid, n_sources=n_sources, is_power=False)
-    return Spectrum(azimuth, 1 / np.maximum(1 - share, NOISE_FLOOR))
+
+    def method(grid: Grid, levels: RealArray, vectors: ComplexArray, n_snapshots: int) -> RealArray:
+        share = _in_subspace(n_sources, grid, levels, vectors, n_snapshots) / levels.shape[1]
+        return 1 / np.maximum(1 - share, NOISE_FLOOR)
+
+    return spectrum(method, data, array, n_grid, n_sources=n_sources, is_power=False)
