@@ -43,7 +43,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context() as context:
+    with browser.new_context(viewport={"width": 1280, "height": 1100}) as context:
         context.set_default_timeout(120_000)
         yield context.new_page()
 
@@ -73,9 +73,8 @@ def test_a_page_works_offline(page, book, name):
     page.on("pageerror", lambda error: faults.append(error.message))
     page.goto((book / name).as_uri())
 
-    if page.locator("article .math").count():
-        page.evaluate("MathJax.startup.promise.then(() => null)")
-        assert not page.locator("article .math:not(:has(mjx-container))").all_text_contents()
+    untypeset = page.locator("article .math:not(:has(mjx-container))")
+    expect(untypeset).to_have_count(0, timeout=60_000)
     unknown_command = "mjx-merror, mjx-mtext[style*='color: red']"
     assert not page.locator(unknown_command).count()
     assert "$" not in page.evaluate(PROSE), "maths was left as text"
@@ -108,7 +107,8 @@ def lab(tmp_path):
     code = [cell.source for cell in chapter.cells if cell.cell_type == "code"]
     last = next(i for i, source in enumerate(code) if "explore(" in source)
     notebook = nbformat.v4.new_notebook(metadata={"kernelspec": KERNEL})
-    notebook.cells = [nbformat.v4.new_code_cell("\n".join(code[: last + 1]))]
+    (tmp_path / "cells.py").write_text("\n".join(code[: last + 1]), encoding="utf-8")
+    notebook.cells = [nbformat.v4.new_code_cell("%run cells.py")]
     nbformat.write(notebook, tmp_path / "live.ipynb")
 
     environment = {k: v for k, v in os.environ.items() if k not in KERNEL_ENVIRONMENT}
@@ -116,7 +116,7 @@ def lab(tmp_path):
         environment[folder] = str(tmp_path / ".jupyter")
     environment["JUPYTER_TOKEN"] = token = secrets.token_hex()
     options = [
-        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"),
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
@@ -136,8 +136,9 @@ def lab(tmp_path):
 
 def test_dragging_a_live_slider_redraws_its_picture(page, lab):
     page.goto(lab)
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
-    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+    page.get_by_text("(ipykernel) | Idle").wait_for()
+    page.locator(".jp-CodeCell .cm-content").click()
+    page.keyboard.press("Control+Enter")
     picture = page.locator("img.widget-image")
     picture.wait_for()
     before = picture.screenshot()

@@ -105,7 +105,7 @@ def _npy(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _npz(path: Path) -> Iterator[tuple[str, Any]]:
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         for name in archive:
             with suppress(ValueError):  # a pickled entry, such as a dict of settings, stays shut
                 yield name, archive[name]
