@@ -56,20 +56,18 @@ def book(tmp_path_factory):
     return folder / "_build" / "html"
 
 
-def broken_links(page):
-    links = page.eval_on_selector_all("article a[href], nav a[href]", "all => all.map(a => a.href)")
-    for link in map(urlsplit, set(links)):
-        target, anchor = Path(url2pathname(link.path)), f'id="{unquote(link.fragment)}"'
-        if link.scheme == "file" and not (
-            target.is_file() and (not link.fragment or anchor in target.read_text("utf-8"))
-        ):
-            yield link.geturl()
+def is_local(url):
+    """Whether the address is a file that exists and, if it has an anchor, holds that too."""
+    link = urlsplit(url)
+    target, anchor = Path(url2pathname(link.path)), f'id="{unquote(link.fragment)}"'
+    exists = link.scheme == "file" and target.is_file()
+    return exists and (not link.fragment or anchor in target.read_text("utf-8"))
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_works_offline(page, book, name):
-    faults = []
-    page.on("requestfailed", lambda request: faults.append(request.url))
+    requests, faults = [], []
+    page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: faults.append(error.message))
     page.goto((book / name).as_uri())
 
@@ -80,7 +78,9 @@ def test_a_page_works_offline(page, book, name):
     assert "$" not in page.evaluate(PROSE), "maths was left as text"
     unloaded = "all => all.filter(image => !image.naturalWidth).map(image => image.alt)"
     assert not page.eval_on_selector_all("img", unloaded)
-    assert not list(broken_links(page))
+    links = page.eval_on_selector_all("article a[href], nav a[href]", "all => all.map(a => a.href)")
+    assert not [url for url in set(links) if url.startswith("file:") and not is_local(url)]
+    assert not [url for url in requests if not (url.startswith("data:") or is_local(url))]
 
     page.eval_on_selector_all("details", "all => all.forEach(fold => fold.open = true)")
     for widget in page.locator(".explore").all():

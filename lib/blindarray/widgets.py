@@ -78,8 +78,7 @@ def _label(value: Value) -> str:
 
 
 def _render(draw: Callable[..., Figure], setting: dict[str, Value], image_format: str) -> bytes:
-    with plt.ioff():
-        figure = draw(**setting)
+    figure = draw(**setting)
     if not isinstance(figure, Figure):
         raise TypeError(f"draw must return a Matplotlib figure, got {type(figure).__name__}.")
     image = io.BytesIO()
