@@ -1,24 +1,47 @@
-"""``locate`` on measured data with known answers."""
+"""``locate`` and the autoencoder on measured data with known answers."""
+
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import signal
 
 import blindarray as ba
-from blindarray import recordings
+from blindarray import mbd, recordings
 from blindarray.model.arrays import direction
 
 pytestmark = pytest.mark.recordings
 
 
-@pytest.mark.parametrize("name", [name for name in recordings.TALKERS if name.startswith("one")])
-@pytest.mark.parametrize("turn", range(4))
-def test_one_talker_is_within_5_degrees(name, turn):
+ONE_TALKER = [name for name in recordings.TALKERS if name.startswith("one")]
+
+
+def speech_cells(name, turn):
+    """STFT cells from 2 to 3 kHz as ``(M, frames, bins)``, their array, and the true azimuth."""
     room = recordings.talkers(name)
     hertz, _, cells = signal.stft(np.roll(room.samples, turn, 0), room.sample_rate, nperseg=512)
-    snapshots = cells[:, (hertz >= 2000) & (hertz <= 3000)].reshape(4, -1)
-    found = ba.locate(snapshots, ba.Array(room.positions, wavelength=343 / 2500), 1)
-    assert abs(ba.angle_errors(found.azimuth, room.azimuth + turn * np.pi / 2)) < np.radians(5)
+    cells = cells[:, (hertz >= 2000) & (hertz <= 3000)].swapaxes(1, 2)
+    return cells, ba.Array(room.positions, wavelength=343 / 2500), room.azimuth + turn * np.pi / 2
+
+
+@pytest.mark.parametrize("name", ONE_TALKER)
+@pytest.mark.parametrize("turn", range(4))
+def test_one_talker_is_within_5_degrees(name, turn):
+    cells, array, truth = speech_cells(name, turn)
+    found = ba.locate(cells.reshape(4, -1), array, 1)
+    assert ba.rmspe(found.azimuth, truth) < np.radians(5)
+
+
+@pytest.mark.parametrize("unseen", ONE_TALKER)
+def test_a_model_trained_on_unlabelled_speech_finds_an_unseen_talker(unseen):
+    blocks = []
+    for name, turn in product(sorted(set(ONE_TALKER) - {unseen}), range(4)):
+        cells, array, _ = speech_cells(name, turn)
+        blocks += [cells[:, i : i + 16].reshape(4, -1) for i in range(0, cells.shape[1] - 16, 8)]
+    model = mbd.train(np.array(blocks), array, 1, steps=200, rng=0)
+    for turn in range(4):
+        cells, _, truth = speech_cells(unseen, turn)
+        assert ba.rmspe(model.locate(cells.reshape(4, -1)).azimuth, truth) < np.radians(5)
 
 
 def test_the_three_radio_sources_are_within_1_degree():

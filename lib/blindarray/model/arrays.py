@@ -24,9 +24,15 @@ FLATNESS = 0.01
 
 def direction(azimuth: ArrayLike, elevation: ArrayLike = 0.0) -> RealArray:
     """Unit vectors ``(..., 3)`` that point at the given angles."""
-    azimuth, elevation = np.broadcast_arrays(azimuth, elevation)
     level = np.cos(elevation)
-    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=-1)
+    east = level * np.cos(azimuth)
+    towards = np.empty((*east.shape, 3))
+    towards[..., 0], towards[..., 1], towards[..., 2] = (
+        east,
+        level * np.sin(azimuth),
+        np.sin(elevation),
+    )
+    return towards
 
 
 @dataclass(frozen=True, eq=False, init=False)

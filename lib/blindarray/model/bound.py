@@ -36,7 +36,8 @@ def cramer_rao_bound(
     steering = array.steering(azimuth, height)
     slopes = [2j * np.pi * (array.centred @ t.swapaxes(-1, -2)) * steering for t in tangents]
     slope = np.concatenate(slopes, axis=-1)
-    slope = slope - steering @ (np.linalg.pinv(steering) @ slope)
+    basis = np.linalg.qr(steering)[0]
+    slope = slope - basis @ (hermitian(basis) @ slope)
     # The push-through identity turns the M x M inverse of C into a K x K one.
     gained = sources @ hermitian(steering) @ steering
     signal = np.linalg.solve(gained + noise * np.eye(azimuth.shape[-1]), gained @ sources)

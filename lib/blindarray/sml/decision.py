@@ -19,6 +19,8 @@ from blindarray.sml.subspace import LEAST_LEVEL, Subspace, decompose, informatio
 BEAM, WIDE_BEAM = 3, 8
 # The search ends after this many sizes in a row bring no gain; later if nothing fits yet.
 PATIENCE, PATIENCE_WITHOUT_FIT = 2, 4
+# Polishing ends when the distance has shrunk this many times, or after this many rounds.
+POLISHED, POLISHING_ROUNDS = 30.0, 12
 # With no more snapshots than sources, the eigenvalues cannot show the noise level, and strong
 # sources pass for noise. A stated count is then worth this many nats.
 STATED_COUNT_BONUS = 5.0
@@ -147,26 +149,30 @@ def _likeliest(
     return beams[np.arange(len(ranks)), np.where(np.isfinite(misfits), cost, np.inf).argmin(axis=1)]
 
 
-def polish(
-    subspace: Subspace, sky: Sky, towards: RealArray, rank: IntArray, rounds: int = 3
-) -> RealArray:
+def polish(subspace: Subspace, sky: Sky, towards: RealArray, rank: IntArray) -> RealArray:
     """Move directions from the subspace fit's optimum to the exact likelihood's.
 
     Each round builds the target whose misfit has the likelihood's own gradient at that point, and
-    shrinks the distance left by about a source's SNR. Three are plenty for a resolved source.
+    divides the distance left by about the weakest signal's SNR.
     """
-    towards, total = towards.copy(), trace(subspace.covariance)
-    signal = np.arange(towards.shape[1])[::-1] < rank[:, None]
-    for _ in range(rounds):
-        basis = np.linalg.qr(sky.steering(towards))[0]
-        seen = subspace.covariance @ basis
+    towards, active, progress = towards.copy(), np.arange(len(rank)), np.ones(len(rank))
+    for _ in range(POLISHING_ROUNDS):
+        covariance, moved = subspace.covariance[active], towards[active]
+        signal = np.arange(towards.shape[1])[::-1] < rank[active, None]
+        basis = np.linalg.qr(sky.steering(moved))[0]
+        seen = covariance @ basis
         levels, vectors = np.linalg.eigh(hermitian(basis) @ seen)
         levels = np.maximum(levels, LEAST_LEVEL)
-        noise = (total - (levels * signal).sum(axis=1)) / (sky.array.n_sensors - rank)
-        excess = np.maximum(levels / np.maximum(noise, LEAST_LEVEL)[:, None] - 1, 0)
-        weight = np.sqrt(subspace.n_snapshots * excess) / levels * signal
+        left = trace(covariance) - (levels * signal).sum(axis=1)
+        snr = levels / np.maximum(left / (sky.array.n_sensors - rank[active]), LEAST_LEVEL)[:, None]
+        weight = np.sqrt(subspace.n_snapshots * np.maximum(snr - 1, 0)) / levels * signal
         targets = (seen @ vectors * weight[:, None]).swapaxes(1, 2).copy()
-        refine_batch(sky.wavenumbers, targets, towards, sky.n_angles, 1e-9)
+        refine_batch(sky.wavenumbers, targets, moved, sky.n_angles, 1e-9)
+        towards[active] = moved
+        progress[active] *= snr.min(axis=1, where=signal, initial=np.inf)
+        active = active[progress[active] < POLISHED]
+        if not len(active):
+            break
     return towards
 
 
@@ -176,4 +182,4 @@ def optimum(covariance: ComplexArray, n_snapshots: int, sky: Sky, k: int) -> Rea
     subspace.rank[:] = min(k, n_snapshots)
     targets = targets_of(subspace, np.zeros(len(covariance)))
     towards = _likeliest(subspace, sky, targets, subspace.rank, k)
-    return polish(subspace, sky, towards, subspace.rank, rounds=12)
+    return polish(subspace, sky, towards, subspace.rank)
