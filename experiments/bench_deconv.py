@@ -16,6 +16,7 @@ from experiments.bench import seconds
 from experiments.sweep import write_table
 
 TAPS, POPULATION, GENERATIONS, CROSSOVER, MUTATION = 7, 80, 100, 0.8, 0.075
+SLOW = ("callable contrast", "gradient")  # these filter the whole record at every step
 
 
 def batch_fitness(observed):
@@ -88,9 +89,9 @@ def with_blindarray(observed):
 def against_peers():
     for n_samples in (500, 5000, 500_000):
         sent = deconv.transmit(n_samples, rng=0)
-        ours = seconds(partial(with_blindarray, sent.observed), 9)
+        ours = seconds(partial(with_blindarray, sent.observed), 4)
         for name, run in {"PyGAD": with_pygad, "DEAP": with_deap}.items():
-            theirs = seconds(partial(run, sent.observed), 5 if n_samples <= 5000 else 1)
+            theirs = seconds(partial(run, sent.observed), 2 if n_samples <= 5000 else 1)
             yield {
                 "n_samples": n_samples,
                 "peer": name,
@@ -121,10 +122,10 @@ def calls(n_samples):
 
 
 def alone():
-    for n_samples in (500, 1000, 2000, 5000, 10_000, 1_000_000):
+    for n_samples in (500, 1000, 5000, 10_000, 1_000_000):
         for name, call in calls(n_samples).items():
-            if n_samples <= 10_000 or name != "callable contrast":  # that one takes minutes
-                repeats = 2 if n_samples <= 1000 else 1
+            if n_samples <= 10_000 or name not in SLOW:
+                repeats = 2 if n_samples == 500 else 1  # the first call also imports
                 yield {"n_samples": n_samples, "function": name, "seconds": seconds(call, repeats)}
 
 

@@ -168,7 +168,7 @@ GRADIENT = {
 }
 DEFAULT = {"deconvolve": partial(scored, default)}
 COMPARED = {"deconvolve": against_supervised}
-sweep = partial(Sweep, summarise=summarise, n_trials=100, seed=2004, chunk=96, slice_trials=4)
+sweep = partial(Sweep, summarise=summarise, n_trials=100, seed=2004, chunk=12, slice_trials=4)
 
 SWEEPS = [
     sweep(
@@ -177,39 +177,50 @@ SWEEPS = [
         on_paper_channel,
         GENETIC | GRADIENT | DEFAULT,
         n_trials=200,
+        chunk=96,
         fewer_trials=dict.fromkeys(GRADIENT, 100),
     ),
-    sweep("deconv_glitch", grid(glitch_sigma=[0, 3, 5, 10]), with_glitch, GENETIC | DEFAULT),
-    sweep("deconv_pooled", grid(n_samples=[1000]), pooled, COMPARED, n_trials=484),
+    sweep(
+        "deconv_glitch",
+        grid(glitch_sigma=[0, 3, 5, 10]),
+        with_glitch,
+        GENETIC | DEFAULT,
+        n_trials=40,
+    ),
+    sweep("deconv_pooled", grid(n_samples=[1000]), pooled, COMPARED, n_trials=196, chunk=24),
     sweep(
         "deconv_sources",
-        grid(source=[*REAL_SOURCES, "qam4", "qam16"], snr_db=[30], n_samples=[1000])
+        grid(source=["uniform", "laplace", "qam4", "qam16"], snr_db=[30], n_samples=[1000])
         + grid(source=["exponential", "gamma"], snr_db=[30], n_samples=[2000]),
         one_source,
         COMPARED,
+        n_trials=28,
     ),
     sweep(
         "deconv_verdict",
         grid(
-            source=["gaussian", "uniform", "laplace"],
+            source=["gaussian", "uniform"],
             snr_db=[30],
             n_samples=[50, 100, 200, 1000],
         ),
         one_source,
         {"deconvolve": verdict},
+        n_trials=40,
     ),
-    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED),
+    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED, n_trials=16),
     sweep(
         "deconv_nulls",
         grid(source=["uniform", "spikes"], radius=[0.8, 0.9, 1.0]),
         deep_null,
         COMPARED,
+        n_trials=16,
     ),
     sweep(
         "deconv_wiener",
         grid(source=["uniform"], distortion=DISTORTIONS),
         distorted,
         {"invert_wiener_system": partial(scored, wiener)} | DEFAULT,
+        n_trials=16,
     ),
 ]
 

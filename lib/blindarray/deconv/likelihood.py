@@ -25,6 +25,7 @@ from .inputs import RealArray, Signal
 CROWDING = 30.0  # makes each further tap dearer on a short record, where the criterion is too lax
 MIN_GAP = 16
 MIN_NOISE = 1e-12
+MAX_VARIANCE = 10.0
 NOISE_PRIOR = 50.0  # nats per unit of noise power: noise is not assumed without evidence
 
 
@@ -141,7 +142,8 @@ class Fit:
         circle = self.circle
         volume = np.linalg.slogdet(self.coupling)[1] - np.log(self.precision) @ circle.multiplicity
         record = len(circle.units) * (volume + circle.n_known * math.log(self.energy))
-        output = len(self.samples) * math.log(self.variance)
+        # Uncapped, a filter could shrink the density's finest width just by raising its gain.
+        output = len(self.samples) * math.log(min(self.variance, MAX_VARIANCE))
         cost = (record - output) / 2 + NOISE_PRIOR * self.model.noise
         if self.model.least_kurtosis:
             shortfall = self.model.least_kurtosis / kurtosis(self.output[circle.inner]) - 1
