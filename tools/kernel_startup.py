@@ -1,10 +1,22 @@
-"""Run by each kernel that stores or tests outputs: progress bars differ from run to run."""
-
-from tqdm.notebook import tqdm_notebook as _bar
+"""Run by each kernel that stores or tests outputs, so that the two give the same."""
 
 
-def _hidden(self, *args, _init=_bar.__init__, **options):
-    _init(self, *args, **options | {"disable": True})
+def _prepare():
+    from IPython import get_ipython
+    from tqdm.notebook import tqdm_notebook
+
+    # Progress bars differ from run to run.
+    start_bar = tqdm_notebook.__init__
+    tqdm_notebook.__init__ = lambda *args, **more: start_bar(*args, **more | {"disable": True})
+
+    # IPython looks for a cell's closing semicolon in its history, which nbval turns off.
+    shell = get_ipython()
+
+    def obey_semicolon(cell):
+        hook = shell.displayhook
+        hook.quiet = lambda: hook.semicolon_at_end_of_expression(cell.raw_cell)
+
+    shell.events.register("pre_run_cell", obey_semicolon)
 
 
-_bar.__init__ = _hidden
+_prepare()
