@@ -39,7 +39,10 @@ def music_merging(data, array, n_sources) -> ba.Directions:
             for k in range(1, n_sources + 1)
         ]
         cost, rank, sensor_error = np.moveaxis(np.array(supports), 1, 0)
-        count = cost.argmin(axis=0)
+        # MUSIC merges pairs that the eigenvalues still show, and a ghost then explains a little of
+        # what is left. Dropping faint peaks as well, which suits this scenario, serves it better.
+        loud = (peaks.power > peaks.power[:, :1] / 20).sum(axis=1)
+        count = np.minimum(cost.argmin(axis=0), loud)
         best = count, np.arange(len(count))
         verdict = Verdict(count, towards, cost[best], rank[best].astype(int), sensor_error[best])
         azimuth = peaks.azimuth.copy()

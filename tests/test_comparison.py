@@ -21,7 +21,7 @@ def test_the_score_of_known_errors():
 
 @pytest.mark.parametrize("sweep", comparison.SWEEPS, ids=lambda sweep: sweep.name)
 def test_the_tables_are_current(sweep):
-    sweep.check(read_table(sweep.name).method.unique(), points=(1, -1), atol=1e-3)
+    sweep.check(points=(1, -1), atol=1e-3)
 
 
 def test_the_settings_are_those_that_won_the_searches():
