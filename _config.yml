@@ -19,6 +19,12 @@ sphinx:
     include_patterns: ["chapters/**"]
     myst_heading_anchors: 3
     myst_dmath_double_inline: true
+    # Sphinx wraps any equation of several lines in "split", which forbids \tag. Emptying that
+    # environment makes the book typeset what JupyterLab does. Use "aligned" to align lines.
+    mathjax3_config:
+      tex:
+        environments:
+          split: ["", ""]
     autodoc_member_order: bysource
     autodoc_typehints: none
     napoleon_use_ivar: true

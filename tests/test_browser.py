@@ -74,7 +74,7 @@ def test_a_page_works_offline(page, book, name):
     untypeset = page.locator("article .math:not(:has(mjx-container))")
     expect(untypeset).to_have_count(0, timeout=60_000)
     unknown_command = "mjx-merror, mjx-mtext[style*='color: red']"
-    assert not page.locator(unknown_command).count()
+    assert not page.locator("mjx-container", has=page.locator(unknown_command)).all_text_contents()
     assert "$" not in page.evaluate(PROSE), "maths was left as text"
     unloaded = "all => all.filter(image => !image.naturalWidth).map(image => image.alt)"
     assert not page.eval_on_selector_all("img", unloaded)
