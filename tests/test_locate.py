@@ -91,6 +91,14 @@ def test_counting(k, rho):
     assert np.mean(rough.fits) >= 0.97
 
 
+@pytest.mark.parametrize(("snr_db", "n_snapshots"), [(40, 100), (60, 100), (-8, 10_000)])
+def test_sensor_errors_do_not_become_sources_in_very_clean_data(snr_db, n_snapshots):
+    options = {"power": [1, 1, 1], "snr_db": snr_db, "n_snapshots": n_snapshots}
+    scene = ba.simulate(ARRAY, azimuth=AZIMUTH, batch=40, rng=0, **options)
+    found = ba.locate(with_sensor_errors(np.random.default_rng(1), scene.snapshots), ARRAY)
+    assert np.mean(found.n_resolved == 3) >= 0.9
+
+
 def test_counting_pads_a_batch_and_trims_a_single_capture():
     scenes = [ba.simulate(ARRAY, azimuth=AZIMUTH[:k], rng=k).snapshots for k in (0, 1, 3)]
     found = ba.locate(np.repeat(scenes, 200, axis=0), ARRAY)  # parts of different widths

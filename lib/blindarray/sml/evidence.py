@@ -12,7 +12,7 @@ import numpy as np
 from blindarray.model.captures import hermitian
 from blindarray.model.types import ComplexArray, IntArray, RealArray
 from blindarray.sml.sky import Sky
-from blindarray.sml.subspace import LEAST_LEVEL, Subspace, information
+from blindarray.sml.subspace import LEAST_LEVEL, Subspace, information, trusted_rank
 
 # Prior log odds against each further direction, and each further independent signal. With them,
 # noise alone shows a source under 1% of the time.
@@ -99,7 +99,7 @@ def weigh(subspace: Subspace, steering: ComplexArray, sky: Sky) -> Support:
 
     # A perfect array: the exact likelihood, for each rank.
     perfect = n_snapshots * likelihood + by_rank + _angle_cost(sharpness, sky)[:, None]
-    perfect[levels <= noise] = np.inf
+    perfect[(levels <= noise) | (ranks > trusted_rank(subspace)[:, None])] = np.inf
 
     # An imperfect one, for each error: the signal eigenvectors may stray from the span.
     rank, levels = np.clip(subspace.clear_rank, 1, k), subspace.levels[:, :k]
@@ -107,7 +107,10 @@ def weigh(subspace: Subspace, steering: ComplexArray, sky: Sky) -> Support:
     strength = (information(levels, noise, n_snapshots) * (ranks <= rank[:, None]))[:, None]
     stray = 1 - (np.abs(subspace.vectors[:, :k].conj() @ basis) ** 2).sum(axis=2)[:, None]
     widened = inflation(strength, ERRORS[:, None], n_sensors)
-    misfit = (strength * stray / widened + (n_sensors - k) * np.log(widened)).sum(axis=2)
+    # Each source past the rank has had its coherence charged once, at the precision of the noise;
+    # errors blur that, so it gets one such factor back.
+    directions = (n_sensors - rank - (k - rank) / rank)[:, None, None]
+    misfit = (strength * stray / widened + directions * np.log(widened)).sum(axis=2)
     blurred = sharpness[:, None] / inflation(sharpness[:, None], ERRORS[:, None], n_sensors)
     imperfect = n_snapshots * likelihood + misfit + by_rank[rank - 1, None] + ERROR_COST
     imperfect += _angle_cost(blurred, sky)

@@ -45,6 +45,17 @@ def information(levels: RealArray, noise: RealArray, n_snapshots: int) -> RealAr
     return n_snapshots * np.maximum(levels - noise, 0) ** 2 / (levels * noise)
 
 
+def trusted_rank(subspace: Subspace) -> IntArray:
+    """The most signals to believe in. A very long capture shows the sensors' unequal noise so
+    clearly that it would pass for faint sources, so if they are unequal only clear signals count.
+    """
+    n_sensors, n_snapshots = subspace.levels.shape[1], subspace.n_snapshots
+    if n_snapshots * NOISE_VARIANCE < n_sensors:
+        return np.full(len(subspace.rank), n_sensors)
+    unequal = subspace.covariance.diagonal(axis1=1, axis2=2).real.var(axis=1) > 5 / n_snapshots
+    return np.where(unequal, np.maximum(subspace.clear_rank, 1), n_sensors)
+
+
 def decompose(covariance: ComplexArray, n_snapshots: int, most: int) -> Subspace:
     """The subspace of covariances of unit mean power, for a search of up to ``most`` sources."""
     levels, vectors = np.linalg.eigh(covariance)
