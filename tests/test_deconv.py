@@ -182,6 +182,17 @@ def test_the_filter_does_not_lock_on_to_an_edge(padding, level, pole, noise):
     assert output_snr_db(ba.deconvolve(observed).source, source) > 33
 
 
+def test_the_shortest_record_is_accepted_whatever_its_ends():
+    observed = np.r_[0.0, 0.0, SENT.observed[:47], 4.0]
+    assert np.isfinite(ba.deconvolve(observed).source).all()
+
+
+def test_a_handful_of_noiseless_spikes_is_enough():
+    spikes = np.zeros(1000)
+    spikes[100::200] = [1, -2, 3, -4, 5]
+    assert output_snr_db(ba.deconvolve(signal.lfilter([1, 0.5], 1, spikes)).source, spikes) > 60
+
+
 def test_the_input_is_not_modified():
     observed = SENT.observed.copy()
     observed[200] = 30

@@ -109,7 +109,9 @@ def check_record(observed: ArrayLike, *, real_only: bool = False) -> tuple[Signa
     if (record == record[0]).all():
         raise ValueError("observed is constant, so it says nothing about the channel")
     span = active_span(record)
-    if span.stop - span.start < MIN_SAMPLES:
+    if 0.75 * len(record) <= len(record[span]) < MIN_SAMPLES:
+        span = slice(0, len(record))  # too short to spare a doubtful end
+    if len(record[span]) < MIN_SAMPLES:
         raise ValueError(
             "observed is constant but for a lone impulse, step or short burst; "
             f"need at least {MIN_SAMPLES} samples of signal"
