@@ -126,7 +126,7 @@ def stream(
     correlation: tuple[float, float] = (0.0, 0.0),
     power_spread_db: float = 9.0,
     n_snapshots: int = 100,
-    batch: int = 256,
+    batch: int = 64,
     rng: Seed = None,
 ) -> Iterator[Covariance]:
     """Endless batches of sample covariances with no labels, to train on.

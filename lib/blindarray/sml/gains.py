@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from blindarray.model.arrays import Array, direction
 from blindarray.model.captures import Covariance, hermitian
@@ -111,7 +112,7 @@ def learn(sample: Covariance, array: Array, n_sources: int) -> ComplexArray:
         sample.matrix[:: -(-len(sample.matrix) // TRIAL_CAPTURES)], sample.n_snapshots
     )
     trials = []
-    for phases in _starts(mean, array):
+    for phases in tqdm(_starts(mean, array), unit="start", delay=3, leave=False):
         trials.append(_descend(some, array, n_sources, levels * phases, TRIAL_ROUNDS))
         if trials[-1].misfit < AGREEMENT and trials[-1].stray < ORDINARY_ERROR:
             break
