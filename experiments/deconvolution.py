@@ -185,16 +185,14 @@ SWEEPS = [
         grid(glitch_sigma=[0, 3, 5, 10]),
         with_glitch,
         GENETIC | DEFAULT,
-        n_trials=40,
     ),
-    sweep("deconv_pooled", grid(n_samples=[1000]), pooled, COMPARED, n_trials=196, chunk=24),
+    sweep("deconv_pooled", grid(n_samples=[1000]), pooled, COMPARED, n_trials=388, chunk=24),
     sweep(
         "deconv_sources",
         grid(source=["uniform", "laplace", "qam4", "qam16"], snr_db=[30], n_samples=[1000])
         + grid(source=["exponential", "gamma"], snr_db=[30], n_samples=[2000]),
         one_source,
         COMPARED,
-        n_trials=28,
     ),
     sweep(
         "deconv_verdict",
@@ -205,22 +203,20 @@ SWEEPS = [
         ),
         one_source,
         {"deconvolve": verdict},
-        n_trials=40,
     ),
-    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED, n_trials=16),
+    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED, n_trials=40),
     sweep(
         "deconv_nulls",
         grid(source=["uniform", "spikes"], radius=[0.8, 0.9, 1.0]),
         deep_null,
         COMPARED,
-        n_trials=16,
+        n_trials=40,
     ),
     sweep(
         "deconv_wiener",
         grid(source=["uniform"], distortion=DISTORTIONS),
         distorted,
         {"invert_wiener_system": partial(scored, wiener)} | DEFAULT,
-        n_trials=16,
     ),
 ]
 
