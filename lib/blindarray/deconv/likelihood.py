@@ -132,7 +132,7 @@ class Fit:
         self.output = circle.backward(self.inverse * self.spectrum)
         self.centred = as_real(self.output[circle.inner])
         self.samples = as_real(self.output[circle.inner] + model.offset)
-        self.variance = self.centred @ self.centred / len(self.centred)
+        self.variance = float(self.centred @ self.centred) / len(self.centred)
         self.whitened = np.abs(self.spectrum) ** 2 * self.precision / circle.size
         self.energy = self.whitened @ circle.multiplicity
 
@@ -147,7 +147,7 @@ class Fit:
         cost = (record - output) / 2 + NOISE_PRIOR * self.model.noise
         if self.model.least_kurtosis:
             shortfall = self.model.least_kurtosis / kurtosis(self.output[circle.inner]) - 1
-            cost += len(self.samples) * max(shortfall, 0)
+            cost += len(self.samples) * max(float(shortfall), 0.0)
         return cost
 
     @property
