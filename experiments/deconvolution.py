@@ -204,13 +204,12 @@ SWEEPS = [
         one_source,
         {"deconvolve": verdict},
     ),
-    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED, n_trials=40),
+    sweep("deconv_length", grid(n_taps=[6, 12, 18, 24]), long_channel, COMPARED),
     sweep(
         "deconv_nulls",
         grid(source=["uniform", "spikes"], radius=[0.8, 0.9, 1.0]),
         deep_null,
         COMPARED,
-        n_trials=40,
     ),
     sweep(
         "deconv_wiener",

@@ -66,8 +66,8 @@ class Array:
             raise ValueError(f"an array has from 2 to {MAX_SENSORS} sensors, got {len(given)}")
         if not np.isfinite(given).all():
             raise ValueError("positions contain NaN or infinity")
-        if not 0 < wavelength < np.inf:
-            raise ValueError(f"wavelength must be positive and finite, got {wavelength}")
+        if isinstance(wavelength, str | None) or not 0 < wavelength < np.inf:
+            raise ValueError(f"wavelength must be a positive, finite number, got {wavelength!r}")
         response = np.array(np.ones(len(given)) if gains is None else gains, dtype=complex)
         if response.shape != (len(given),):
             raise ValueError(f"gains must have shape ({len(given)},), got {response.shape}")
@@ -205,7 +205,7 @@ class Array:
             raise ValueError(f"its format is {stored['format']!r}")
         if stored["version"] != FORMAT_VERSION:
             raise ValueError(
-                f"its format version is {stored['version']}, and this release reads version "
+                f"its format version is {stored['version']!r}, and this release reads version "
                 f"{FORMAT_VERSION}; upgrade blindarray"
             )
         gains = [complex(real, imaginary) for real, imaginary in stored["gains"]]
