@@ -15,7 +15,7 @@ from experiments.sweep import ROOT, Sweep, grid, main
 # Nothing is tuned on the scenes of this seed.
 SEED = 2211
 CIRCLE, LINE = ba.uca(9), ba.ula(9)
-LINE_ENCODER = ROOT / "experiments" / "weights" / "compact-line.safetensors"
+WEIGHTS = ROOT / "experiments" / "weights"
 # In degrees: where the distribution of the error is tabulated, for the paper's figure 4.
 CDF_POINTS = [float(f"{10 ** (k / 8):.2g}") for k in range(-16, 18)]
 
@@ -77,14 +77,15 @@ def _spectrum_network(data, array, n_sources):
 
 
 @cache
-def _model(name, is_line):
+def _model(name):
     from blindarray import mbd
 
-    return mbd.load(LINE_ENCODER) if is_line else mbd.pretrained(name)
+    unshipped = WEIGHTS / f"{name}.safetensors"
+    return mbd.load(unshipped) if unshipped.exists() else mbd.pretrained(name)
 
 
 def _decoder(name, data, array, n_sources):
-    return _model(name, array.is_line).locate(data)
+    return _model(name + "-line" * array.is_line).locate(data)
 
 
 def _locate(data, array, n_sources):
@@ -122,13 +123,22 @@ _ON_A_LINE = {
     "root_music_smoothed": partial(ba.root_music, smoothing=True),
     **_ANY_ARRAY,
 }
+_BY_SNR = grid(snr_db=[-10, -5, 0, 5, 10, 20, 30], correlation=[0.0])
 
 SWEEPS = [
     Sweep(
         "comparison_snr",
-        grid(snr_db=[-10, -5, 0, 5, 10, 20, 30], correlation=[0.0]),
+        _BY_SNR,
         draw,
         _methods(_ON_THE_CIRCLE),
+        score,
+        seed=SEED,
+    ),
+    Sweep(
+        "comparison_compact",
+        _BY_SNR,
+        draw,
+        _methods({n: partial(_decoder, n) for n in ("compact-diag-ml", "compact-diag-cov")}),
         score,
         seed=SEED,
     ),
@@ -162,4 +172,4 @@ SWEEPS = [
 ]
 
 if __name__ == "__main__":
-    main(SWEEPS)
+    main()

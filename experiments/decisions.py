@@ -179,4 +179,4 @@ SWEEPS = [
 ]
 
 if __name__ == "__main__":
-    main(SWEEPS)
+    main()

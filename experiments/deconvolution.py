@@ -220,4 +220,4 @@ SWEEPS = [
 ]
 
 if __name__ == "__main__":
-    main(SWEEPS)
+    main()

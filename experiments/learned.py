@@ -92,4 +92,4 @@ SWEEPS = [
 ]
 
 if __name__ == "__main__":
-    main(SWEEPS)
+    main()

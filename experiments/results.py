@@ -91,8 +91,8 @@ PARTS = {
         (
             "Uncorrelated sources",
             "RMSPE in degrees by SNR in dB, on the paper's scenario, with 10,000 trials a "
-            "point. The paper gives this as its figure 2, with no figures in its text.",
-            "comparison_snr decision_gains",
+            "point. The paper gives this as its figure 2, and quotes no number from it.",
+            "comparison_snr comparison_compact decision_gains",
             across("snr_db", "rmspe", where="correlation == 0"),
         ),
         (

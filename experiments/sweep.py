@@ -14,7 +14,7 @@ An experiment is a module that lists its sweeps::
     SWEEPS = [Sweep("snr", grid(snr_db=[0, 10]), draw, {"music": music_error}, summarise)]
 
     if __name__ == "__main__":
-        main(SWEEPS)
+        main()
 
 ``python -m experiments.<module>`` then writes ``data/snr.csv``, a row per point and method.
 ``--only music`` adds or redoes some methods and keeps the other rows. A killed run resumes.
@@ -24,6 +24,7 @@ A test calls ``SWEEPS[0].check()``. To use a cluster, call ``run`` inside
 
 import argparse
 import hashlib
+import importlib
 import itertools
 import json
 import os
@@ -210,8 +211,10 @@ class Sweep:
         return {**point, "method": method, "n_trials": n_trials, **summary, "slice": f"[{first}]"}
 
 
-def main(sweeps: Sequence[Sweep]) -> None:
-    """The command line of an experiment."""
+def main() -> None:
+    """The command line of the experiment that is being run, for the sweeps in its ``SWEEPS``."""
+    # Imported under its own name, because workers cannot look anything up in ``__main__``.
+    sweeps = importlib.import_module(sys.modules["__main__"].__spec__.name).SWEEPS
     names = [sweep.name for sweep in sweeps]
     methods = sorted({method for sweep in sweeps for method in sweep.methods})
     parser = argparse.ArgumentParser(description="Recompute tables in data/. A killed run resumes.")

@@ -1,28 +1,45 @@
-"""Train the compact encoder with the library's defaults: the shipped one, and one for a line."""
+"""Train the compact encoder: the shipped one, with the library's defaults, and three variants.
 
+``python -m experiments.train_compact compact-line`` trains only the ones that are named.
+"""
+
+import sys
 import time
 
 import blindarray as ba
 from blindarray import mbd
 from blindarray.mbd.compact_encoder import CompactEncoder
-from experiments.comparison import LINE, LINE_ENCODER
+from experiments.comparison import LINE, WEIGHTS
 from experiments.learning import ARRAY, N_SOURCES, train_and_ship
 from experiments.sweep import write_table
 
-SEED = 0
+SEED, VARIANT_STEPS = 0, 1000
+# They serve only the comparison with the paper. Each is an array, the largest rho, and a design.
+VARIANTS = {
+    "compact-line": (LINE, 1, {}),
+    "compact-diag-ml": (ARRAY, 0, {"source_covariance": "diagonal"}),
+    "compact-diag-cov": (ARRAY, 0, {"source_covariance": "diagonal", "loss": "covariance"}),
+}
 
 
-def captures(array: ba.Array):
-    return ba.stream(
-        array, N_SOURCES, correlation=(0, 1), batch=CompactEncoder.batch_size, rng=SEED
-    )
+def train_shipped() -> None:
+    start, steps = time.process_time(), CompactEncoder.steps
+    captures = ba.stream(ARRAY, N_SOURCES, correlation=(0, 1), rng=SEED)
+    train_and_ship("compact", captures, folder="quick", steps=steps, rng=SEED)
+    minutes = (time.process_time() - start) / 60
+    write_table("compact_training", [{"steps": steps, "cpu_minutes": minutes}], seed=SEED)
+
+
+def train_variant(name: str) -> None:
+    array, rho, design = VARIANTS[name]
+    captures = ba.stream(array, N_SOURCES, correlation=(0, rho), rng=SEED)
+    model = mbd.train(captures, array, N_SOURCES, steps=VARIANT_STEPS, rng=SEED, **design)
+    model.save(WEIGHTS / f"{name}.safetensors")
 
 
 if __name__ == "__main__":
-    start = time.process_time()
-    train_and_ship("compact", captures(ARRAY), folder="quick", steps=CompactEncoder.steps, rng=SEED)
-    minutes = (time.process_time() - start) / 60
-    write_table(
-        "compact_training", [{"steps": CompactEncoder.steps, "cpu_minutes": minutes}], seed=SEED
-    )
-    mbd.train(captures(LINE), LINE, N_SOURCES, steps=1000, rng=SEED).save(LINE_ENCODER)
+    for name in sys.argv[1:] or ["compact", *VARIANTS]:
+        if name == "compact":
+            train_shipped()
+        else:
+            train_variant(name)

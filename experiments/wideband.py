@@ -65,4 +65,4 @@ METHODS = {"locate_wideband": ours} | {n: partial(errors, estimator=e) for n, e 
 SWEEPS = [Sweep("wideband_rooms", POINTS, draw, METHODS, summarise, n_trials=20, slice_trials=2)]
 
 if __name__ == "__main__":
-    main(SWEEPS)
+    main()

@@ -33,6 +33,8 @@ _METHODS = {
     "paper-diag-ml": (WINE, "p", "decoder: diagonal, ML"),
     "paper-diag-cov": (PINK, "h", "decoder: diagonal, covariance"),
     "compact": (INDIGO, "d", "compact encoder"),
+    "compact-diag-ml": (INDIGO, "p", "compact: diagonal, ML"),
+    "compact-diag-cov": (INDIGO, "h", "compact: diagonal, covariance"),
     "bound": (BLACK, "", "Cramér-Rao bound"),
     "truth": (BLACK, "x", "truth"),
     "kurtosis": (ORANGE, "s", "kurtosis"),
