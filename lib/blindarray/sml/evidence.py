@@ -12,7 +12,7 @@ import numpy as np
 from blindarray.model.captures import hermitian
 from blindarray.model.types import ComplexArray, IntArray, RealArray
 from blindarray.sml.sky import Sky
-from blindarray.sml.subspace import LEAST_LEVEL, Subspace, information, trusted_rank
+from blindarray.sml.subspace import LEAST_LEVEL, Subspace, information
 
 # Prior log odds against each further direction, and each further independent signal. With them,
 # noise alone shows a source under 1% of the time.
@@ -99,7 +99,7 @@ def weigh(subspace: Subspace, steering: ComplexArray, sky: Sky) -> Support:
 
     # A perfect array: the exact likelihood, for each rank.
     perfect = n_snapshots * likelihood + by_rank + _angle_cost(sharpness, sky)[:, None]
-    perfect[(levels <= noise) | (ranks > trusted_rank(subspace)[:, None])] = np.inf
+    perfect[levels <= noise] = np.inf
 
     # An imperfect one, for each error: the signal eigenvectors may stray from the span.
     rank, levels = np.clip(subspace.clear_rank, 1, k), subspace.levels[:, :k]

@@ -13,7 +13,7 @@ from blindarray.sml.decision import decide, polish
 from blindarray.sml.evidence import ORDINARY_ERROR, inflation, is_determined
 from blindarray.sml.guesses import guess
 from blindarray.sml.sky import Sky, sky_of
-from blindarray.sml.subspace import decompose
+from blindarray.sml.subspace import NOISE_VARIANCE, decompose, equalise_noise
 
 MOST_COUNTED = 16
 
@@ -30,6 +30,8 @@ def report(
             f"{n_sources} sources have unknowns; take more snapshots or ask for fewer sources"
         )
     subspace = decompose(covariance, n_snapshots, most)
+    if n_snapshots * NOISE_VARIANCE > array.n_sensors:
+        subspace = decompose(equalise_noise(subspace), n_snapshots, most)
     verdict = decide(subspace, sky, most, counting=n_sources is None)
     width, blank = n_sources or verdict.n_sources.max(), 1.0 if n_sources else np.nan
     angles = [("azimuth", "std"), ("elevation", "elevation_std")][: sky.n_angles]

@@ -14,6 +14,7 @@ LEAST_LEVEL = 1e-10
 MARGINS = np.array([-1.5, 2.5, 8.0])
 # Sensors' noise powers differ, by this variance: 0.3 dB, as their gains do.
 NOISE_VARIANCE = 0.005
+EQUALISING_ROUNDS = 12
 
 
 class Subspace(NamedTuple):
@@ -45,15 +46,26 @@ def information(levels: RealArray, noise: RealArray, n_snapshots: int) -> RealAr
     return n_snapshots * np.maximum(levels - noise, 0) ** 2 / (levels * noise)
 
 
-def trusted_rank(subspace: Subspace) -> IntArray:
-    """The most signals to believe in. A very long capture shows the sensors' unequal noise so
-    clearly that it would pass for faint sources, so if they are unequal only clear signals count.
+def equalise_noise(subspace: Subspace) -> ComplexArray:
+    """The covariances, rescaled where need be so that all sensors have the same noise power.
+
+    A very long capture shows unequal noise so clearly that it would pass for faint sources. Each
+    sensor's noise is what the clear signals leave of its power, found by alternating the two.
     """
-    n_sensors, n_snapshots = subspace.levels.shape[1], subspace.n_snapshots
-    if n_snapshots * NOISE_VARIANCE < n_sensors:
-        return np.full(len(subspace.rank), n_sensors)
-    unequal = subspace.covariance.diagonal(axis1=1, axis2=2).real.var(axis=1) > 5 / n_snapshots
-    return np.where(unequal, np.maximum(subspace.clear_rank, 1), n_sensors)
+    n_sensors, rank = subspace.levels.shape[1], subspace.clear_rank
+    signal, scaled = np.arange(n_sensors)[::-1] < rank[:, None], subspace.covariance
+    for _ in range(EQUALISING_ROUNDS):
+        levels, vectors = np.linalg.eigh(scaled)
+        floor = np.mean(levels, axis=1, where=~signal, keepdims=True)
+        noise = (np.abs(vectors) ** 2 * np.where(signal, floor, levels)[:, None]).sum(axis=2)
+        size = np.sqrt(noise / noise.mean(axis=1, keepdims=True))
+        scaled = scaled / (size[:, :, None] * size[:, None])
+    change = (scaled.diagonal(0, 1, 2) / subspace.covariance.diagonal(0, 1, 2)).real
+    # With too many signals for the sensors, noise and signal cannot be told apart.
+    unequal = (change.var(axis=1) > 20 / subspace.n_snapshots) & (
+        (n_sensors - rank) ** 2 > 2 * n_sensors
+    )
+    return np.where(unequal[:, None, None], scaled, subspace.covariance)
 
 
 def decompose(covariance: ComplexArray, n_snapshots: int, most: int) -> Subspace:
