@@ -27,6 +27,7 @@ sphinx:
           split: ["", ""]
     autodoc_member_order: bysource
     autodoc_typehints: none
+    napoleon_attr_annotations: false
     napoleon_use_ivar: true
     napoleon_use_rtype: false
     html_static_path: [tools/static]

@@ -14,6 +14,11 @@ HEADINGS = {
     "n_snapshots": "N",
     "n_trials": "trials",
     "n_captures": "captures",
+    "n_taps": "taps",
+    "output_db": "blind (dB)",
+    "supervised_db": "supervised (dB)",
+    "loss_db": "loss (dB)",
+    "within_3_db": "share within 3 dB",
     "power_spread_db": "power spread (dB)",
 }
 INTRODUCTION = """# Results

@@ -146,7 +146,7 @@ class Array:
 
     @property
     def field_of_view(self) -> tuple[float, float]:
-        """Where reported azimuths start, and how far they run: pi for a line, else 2 pi."""
+        """Where reported azimuths start, and how far they run (pi for a line, else 2 pi)."""
         return (0.0, 2 * np.pi) if self.line_angle is None else (self.line_angle, np.pi)
 
     @cached_property
