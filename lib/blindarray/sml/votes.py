@@ -31,7 +31,8 @@ class Peak(NamedTuple):
 
 def principal_axes(array: Array) -> RealArray:
     """The one, two or three directions ``(D, 3)`` in which an array extends, longest first."""
-    axes = np.linalg.svd(array.centred)[2]
+    # A regular array is as long one way as another. A slight stretch settles it, not rounding.
+    axes = np.linalg.svd(array.centred * [1 + 1e-6, 1, 1 - 1e-6])[2]
     axes = axes[np.abs(array.centred @ axes.T).max(axis=0) > FLATNESS * array.aperture]
     return direction(array.field_of_view[0])[None] if len(axes) == 1 else axes
 
@@ -58,7 +59,7 @@ class Votes:
         cosines = np.zeros((len(slopes), places.shape[1], cells.weight.shape[1]), np.float32)
         for start in range(0, len(slopes), _BAND):
             band = slice(start, start + _BAND)
-            grid = _grid(places.shape[1], round(2 + 2 * wavelengths[band][-1])).astype(np.float32)
+            grid = _grid(places.shape[1], round(4 + 2 * wavelengths[band][-1])).astype(np.float32)
             steering = unit(cells.whitening[band] @ _phasors(slopes[band] @ grid.T))
             beams = np.abs(cells.vectors[band].conj().mT @ steering)
             cosines[band] = grid[beams.argmax(axis=-1)].mT
